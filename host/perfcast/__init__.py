@@ -1,0 +1,29 @@
+"""perfcast tells you how software will run on a machine that is slow, scarce or far away.
+
+The names in `__all__` are the public Python interface; the modules below are internal.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from perfcast.errors import PerfcastError
+
+if TYPE_CHECKING:
+    from perfcast.frontier import transfer_frontier
+    from perfcast.runtime import load_model, search_subsets, train
+
+__all__ = ["PerfcastError", "load_model", "search_subsets", "train", "transfer_frontier"]
+
+# Loaded on first use, so that measuring never waits for pandas and scikit-learn.
+_HOMES = {
+    "load_model": "runtime",
+    "search_subsets": "runtime",
+    "train": "runtime",
+    "transfer_frontier": "frontier",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'perfcast' has no attribute {name!r}")
+    return getattr(import_module(f"perfcast.{_HOMES[name]}"), name)

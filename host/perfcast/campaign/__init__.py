@@ -1,0 +1,1 @@
+"""Campaigns: what to measure, and measuring it."""

@@ -1,0 +1,51 @@
+"""The `perfcast` command."""
+
+import pkgutil
+import signal
+import sys
+from importlib import import_module
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from perfcast.cli import commands
+from perfcast.cli.output import complain
+from perfcast.errors import InputError, PerfcastError
+
+EXIT_FAILED = 1
+EXIT_BAD_INPUT = 2
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"perfcast {version('perfcast')}")
+        raise typer.Exit
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+    @app.callback()
+    def perfcast(
+        _version: Annotated[
+            bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+        ] = False,
+    ) -> None:
+        """Tells you how software will run on a machine that is slow, scarce or far away."""
+
+    for module in pkgutil.iter_modules(commands.__path__):
+        import_module(f"{commands.__name__}.{module.name}").register(app)
+    return app
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        build_app()()
+    except PerfcastError as error:
+        complain(str(error))
+        sys.exit(EXIT_BAD_INPUT if isinstance(error, InputError) else EXIT_FAILED)
+    except OSError as error:
+        complain(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        sys.exit(EXIT_FAILED)

@@ -1,0 +1,62 @@
+"""Results go to standard output; progress and warnings go to standard error."""
+
+import json
+import math
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from perfcast.units import readable
+
+# Markup is off: a workload's name is text.
+results = Console(markup=False, highlight=False, emoji=False)
+messages = Console(stderr=True, markup=False, highlight=False, emoji=False)
+
+
+def say(text: object) -> None:
+    results.print(str(text), soft_wrap=True)
+
+
+def tell(text: object) -> None:
+    messages.print(str(text), soft_wrap=True)
+
+
+def warn(notice: object) -> None:
+    messages.print(f"warning: {notice}", style="yellow", soft_wrap=True)
+
+
+def complain(text: str) -> None:
+    messages.print(f"error: {text}", style="red", soft_wrap=True)
+
+
+def print_json(value: Any) -> None:
+    json.dump(_plain(value), sys.stdout, indent=2, allow_nan=False)
+    print()
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _plain(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(each) for each in value]
+    if hasattr(value, "tolist"):  # numpy's numbers and arrays
+        return _plain(value.tolist())
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print rows under headers. A float is shown in the unit that its header implies."""
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for header in headers:
+        table.add_column(header, overflow="fold")
+    for row in rows:
+        table.add_row(*map(_cell, headers, row))
+    results.print(table)
+
+
+def _cell(header: str, value: object) -> str:
+    return readable(header, value) if value is None or isinstance(value, float) else str(value)

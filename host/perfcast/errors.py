@@ -1,0 +1,45 @@
+"""What perfcast tells users when something is wrong."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+MOST_NAMES_LISTED = 8
+
+
+class PerfcastError(Exception):
+    """A failure that the user can mend. Its message is one line: the cause, then the fix."""
+
+
+class InputError(PerfcastError, ValueError):
+    """A wrong argument, file or table."""
+
+
+class MachineError(PerfcastError):
+    """A machine that refuses us, or cannot do what was asked. Trying again will not help."""
+
+
+class LinkError(MachineError):
+    """A link that is down or has dropped. Trying again may help."""
+
+
+@dataclass(frozen=True)
+class Notice:
+    """A warning, with what to do about it."""
+
+    problem: str
+    remedy: str
+
+    def __str__(self) -> str:
+        return f"{self.problem}; {self.remedy}"
+
+
+def unknown(kind: str, name: object, known: Iterable[object]) -> InputError:
+    """The error for a name that is not among `known`, with the nearest that is."""
+    names = {str(each).lower(): str(each) for each in known}
+    if close := get_close_matches(str(name).lower(), names, n=1):
+        return InputError(f"unknown {kind} {name!r}: did you mean {names[close[0]]!r}?")
+    listed = sorted(names.values())[:MOST_NAMES_LISTED]
+    more = f" and {len(names) - len(listed)} more" if len(names) > len(listed) else ""
+    choice = f"choose from {', '.join(listed)}{more}" if names else "there are none"
+    return InputError(f"unknown {kind} {name!r}: {choice}")

@@ -1,0 +1,1 @@
+"""Reaching machines, and putting the agent on them."""

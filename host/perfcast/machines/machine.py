@@ -1,0 +1,38 @@
+"""A name for an address, plus how to run there."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any, Self
+
+
+@dataclass(frozen=True)
+class Platform:
+    """What a machine's userland runs, which need not be what its kernel reports."""
+
+    arch: str  # x86_64, i686, aarch64, arm or riscv64
+    libc: str = "glibc"  # or musl
+    hard_float: bool = True  # matters on arm alone
+
+
+@dataclass(frozen=True)
+class Machine:
+    name: str
+    address: str
+    cpus: tuple[int, ...] = ()
+    compiler: str | None = None  # a command on this computer; None finds one
+    flags: str = "-O2"
+    counters: str = "pmu"  # or cachegrind
+    cache: str | None = None  # cachegrind's geometry, or the name of a preset
+    shared: bool = False  # others may measure there at the same time
+    # What deploy found:
+    directory: str | None = None
+    python: str | None = None  # None where there is no usable Python
+    platform: Platform | None = None
+    facts: dict[str, Any] = field(default_factory=dict, compare=False)
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> Self:
+        platform = fields["platform"] and Platform(**fields["platform"])
+        return cls(**{**fields, "cpus": tuple(fields["cpus"]), "platform": platform})

@@ -1,0 +1,1 @@
+"""The agent: runs programs on a machine and streams what it measured."""
