@@ -1,0 +1,90 @@
+"""The configurations under study, and their options as numbers."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+MOST_DENSE_CELLS = 10_000_000
+
+
+def spelling(value: Any) -> str:
+    """One text per option value, whether it came from TOML, the store or a CSV file."""
+    if isinstance(value, bool | np.bool_) or value in ("True", "False"):
+        return str(value).lower()
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return str(int(value))
+    return str(value)
+
+
+def spelled(configurations: pd.DataFrame) -> pd.DataFrame:
+    """The spelling of each value. A missing value is the empty text."""
+    columns = {}
+    for name, column in configurations.items():
+        codes, values = pd.factorize(column)  # missing values get the code -1
+        columns[name] = np.array([*map(spelling, values), ""], object)[codes]
+    return pd.DataFrame(columns)
+
+
+class Space:
+    """Distinct configurations, numbered in the order in which they first appear."""
+
+    def __init__(self, configurations: pd.DataFrame) -> None:
+        texts = spelled(configurations)
+        first = ~texts.duplicated().to_numpy()
+        self.table = configurations[first].reset_index(drop=True)
+        self.options = list(configurations.columns)
+        self._texts = texts[first].reset_index(drop=True)
+        self._index = pd.MultiIndex.from_frame(self._texts)
+        self._numbers = [_as_numbers(column) for _, column in self._texts.items()]
+        self.ordered = np.array([numbers is not None for numbers in self._numbers])
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def locate(self, rows: pd.DataFrame) -> np.ndarray:
+        """The number of each row's configuration, or -1."""
+        return self._index.get_indexer(pd.MultiIndex.from_frame(spelled(rows[self.options])))
+
+    @cached_property
+    def coordinates(self) -> np.ndarray:
+        """A column per option: a category's number, or a number's rank scaled from 0 to 1.
+
+        Ranks suit 1, 2, 3 and 1, 10, 100 alike.
+        """
+        columns = []
+        for (_, texts), numbers in zip(self._texts.items(), self._numbers, strict=True):
+            ranks = pd.factorize(texts if numbers is None else numbers, sort=True)[0]
+            columns.append(ranks if numbers is None else ranks / max(ranks.max(), 1))
+        return np.column_stack(columns).astype(float)
+
+    def gaps(self, option: int, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """The squared distance, 0 to 1, from each of `rows` to each of `others` in one option."""
+        column = self.coordinates[:, option]
+        return np.minimum((column[rows, None] - column[others]) ** 2, 1.0)
+
+    @cached_property
+    def features(self) -> np.ndarray:
+        """What the paper's trees split on: numbers as they are, and a flag per category."""
+        rows = np.arange(len(self))
+        blocks = [
+            sparse.csr_matrix((np.ones(len(self)), (rows, codes.astype(int))))
+            if numbers is None
+            else sparse.csr_matrix(numbers[:, None])
+            for numbers, codes in zip(self._numbers, self.coordinates.T, strict=True)
+        ]
+        matrix = sparse.hstack(blocks, format="csr")
+        return matrix.toarray() if np.prod(matrix.shape) <= MOST_DENSE_CELLS else matrix
+
+
+def _as_numbers(texts: pd.Series) -> np.ndarray | None:
+    """None for a category. An absent number, such as a codec's level, sorts first."""
+    codes, values = pd.factorize(texts)
+    numbers = np.array(pd.to_numeric(values, errors="coerce"), float)
+    given = np.asarray(values != "")
+    if not given.any() or not np.isfinite(numbers[given]).all():
+        return None
+    numbers[~given] = numbers[given].min() - 1
+    return numbers[codes] if len(set(numbers)) == len(numbers) else None  # "1.1" is not "1.10"
