@@ -1,0 +1,65 @@
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from perfcast.cli.flags import DEFAULT_STORE, AsJson, StorePath
+from perfcast.cli.output import tell
+from perfcast.errors import InputError, unknown
+from perfcast.store import Store
+from perfcast.store.whole_file import whole_file
+
+
+class Format(StrEnum):
+    CSV = "csv"
+    JSON = "json"
+    PARQUET = "parquet"
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(export)
+
+
+def export(
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Write this file, not standard output.")
+    ] = None,
+    format: Annotated[
+        Format | None, typer.Option("--format", help="By default the file's suffix, else csv.")
+    ] = None,
+    machines: Annotated[
+        list[str] | None, typer.Option("--machine", help="Only the runs of this machine.")
+    ] = None,
+    superseded: Annotated[
+        bool, typer.Option("--superseded", help="Also runs of commands that have since changed.")
+    ] = False,
+    store: StorePath = DEFAULT_STORE,
+    as_json: AsJson = False,
+) -> None:
+    """Print the table of runs as CSV, or write it as JSON or Parquet.
+
+    \b
+    Examples:
+      perfcast export > runs.csv
+      perfcast export --machine pi -o pi.parquet
+    """
+    from perfcast.tables.writing import write_table
+
+    suffix = output.suffix[1:].upper() if output else ""
+    format = Format.JSON if as_json else format or Format.__members__.get(suffix)
+    if format is Format.PARQUET and not output and sys.stdout.isatty():
+        raise InputError("Parquet is not text: name a file with -o")
+    with Store(store, create=False) as opened:
+        if output and output.exists() and output.samefile(store):
+            raise InputError(f"{output} is the store itself: name another file with -o")
+        table = opened.table(machines or None, superseded)
+        if missing := set(machines or ()) - set(table["machine"].unique()):
+            raise unknown("machine", min(missing), opened.table()["machine"].unique())
+    if output is None:
+        write_table(table, sys.stdout.buffer, format or Format.CSV)
+        return
+    with whole_file(output) as file:
+        write_table(table, file, format or Format.CSV)
+    tell(f"Wrote {len(table):,} runs to {output}.")

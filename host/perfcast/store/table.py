@@ -1,0 +1,91 @@
+"""From runs to the table."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from perfcast.columns import BOOKKEEPING, IDENTITY
+from perfcast.run import Run
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+# A run as it is stored: key, machine, workload, group, options, metrics, status, about.
+# The dictionaries are JSON.
+Record = tuple[str, str, str, str, str, str, str, str]
+
+# Python's objects take ten times the room of columns, so few exist at a time.
+BATCH = 5_000
+
+compact_json = json.JSONEncoder(separators=(",", ":")).encode
+
+
+def record_of(run: Run) -> Record:
+    options, metrics, about = map(compact_json, (run.options, run.metrics, run.about))
+    return run.key, run.machine, run.workload, run.group, options, metrics, run.status, about
+
+
+def table_of(runs: Iterable[Run]) -> pd.DataFrame:
+    """The table that a store of these runs would give."""
+    return table_of_records(map(record_of, runs))
+
+
+def table_of_records(records: Iterable[Record]) -> pd.DataFrame:
+    import pandas as pd
+
+    records = iter(records)
+    batches = [_columns(batch) for batch in iter(lambda: list(islice(records, BATCH)), [])]
+    if not batches:
+        return pd.DataFrame(columns=[*IDENTITY, "run_status", "run_options", "run_key"])
+    text, metrics = (pd.concat(parts, ignore_index=True) for parts in zip(*batches, strict=True))
+    del batches
+    options = options_table(text["run_options"])
+    for name in options.columns.intersection(metrics.columns):  # another workload's metric
+        options[name] = options[name].astype(object).where(options[name].notna(), metrics.pop(name))
+    identity = IDENTITY if text["workload"].ne("").any() else ("machine",)
+    bookkeeping = [name for name in BOOKKEEPING if name in text]
+    return pd.concat([text[list(identity)], options, metrics, text[bookkeeping]], axis=1)
+
+
+def _columns(batch: list[Record]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The text and the metrics of some runs."""
+    keys, machines, workloads, groups, options, metrics, statuses, about = zip(*batch, strict=True)
+    text = _parsed(about).assign(
+        machine=machines,
+        workload=workloads,
+        group=[group or workload for group, workload in zip(groups, workloads, strict=True)],
+        run_status=statuses,
+        run_options=options,
+        run_key=keys,
+    )
+    numbers = _parsed(metrics)
+    never_measured = numbers.columns[numbers.dtypes == "object"]
+    return text, numbers.astype(dict.fromkeys(never_measured, float))
+
+
+def _parsed(objects: tuple[str, ...]) -> pd.DataFrame:
+    import pandas as pd
+
+    return pd.DataFrame(json.loads(f"[{','.join(objects)}]"), index=range(len(objects)))
+
+
+def options_table(run_options: pd.Series) -> pd.DataFrame:
+    """A column per option. Values keep their types, also beside rows that lack the option."""
+    import pandas as pd
+
+    codes, texts = pd.factorize(run_options.fillna("{}"))
+    configurations = [json.loads(text) for text in texts]
+    names = dict.fromkeys(name for options in configurations for name in options)
+    columns = {}
+    for name in (name for name in names if name not in IDENTITY):
+        values = [options.get(name) for options in configurations]
+        types = {type(value) for value in values}
+        if types == {int, type(None)}:
+            columns[name] = pd.Series(values, dtype="Int64")
+        else:
+            columns[name] = pd.Series(values, dtype=object if {int, float} <= types else None)
+    distinct = pd.DataFrame(columns, index=range(len(texts)))
+    return distinct.take(codes).set_axis(run_options.index)
