@@ -18,6 +18,7 @@ class Job:
     options: dict[str, OptionValue] = field(default_factory=dict)
     files: dict[str, Path] = field(default_factory=dict)  # path in the working folder: file here
     env: dict[str, str] = field(default_factory=dict)
+    cwd: str | None = None  # run in this folder with `env` alone, not in a clean one
     stdin: str | None = None  # a path in the working folder
     setup: tuple[str, ...] = ()  # runs before each repetition, unmeasured
     cleanup: tuple[str, ...] = ()

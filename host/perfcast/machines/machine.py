@@ -1,7 +1,12 @@
 """A name for an address, plus how to run there."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from typing import Any, Self
+
+from perfcast.errors import InputError, unknown
+
+LOCAL = "local"  # an address, and the name of a machine that needs no deploy
 
 
 @dataclass(frozen=True)
@@ -36,3 +41,10 @@ class Machine:
     def from_json(cls, fields: dict[str, Any]) -> Self:
         platform = fields["platform"] and Platform(**fields["platform"])
         return cls(**{**fields, "cpus": tuple(fields["cpus"]), "platform": platform})
+
+
+def machine_named(name: str, deployed: Iterable[Machine]) -> Machine:
+    known = {LOCAL: Machine(LOCAL, LOCAL)} | {each.name: each for each in deployed}
+    if name not in known:
+        raise InputError(f"{unknown('machine', name, known)} (`perfcast deploy` adds one)")
+    return known[name]

@@ -1,0 +1,171 @@
+"""A machine and a store together: measures what the store lacks, and loses nothing."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from hashlib import sha256
+from typing import TYPE_CHECKING, Self
+
+from perfcast.campaign import runner, schedule
+from perfcast.campaign.job import Job
+from perfcast.campaign.series import Series
+from perfcast.campaign.tally import Tally
+from perfcast.errors import LinkError, MachineError, Notice
+from perfcast.machines.connect import Connection
+from perfcast.machines.machine import LOCAL, Machine, machine_named
+from perfcast.machines.watcher import Notify, Progress, Watcher, ignore
+from perfcast.run import OptionValue, Run
+from perfcast.store import Store
+
+if TYPE_CHECKING:
+    from perfcast.campaign.file import Campaign
+
+RECONNECT_SECONDS = 600.0
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 30.0
+
+
+def journal_name(store: Store, machine_name: str) -> str:
+    return sha256(f"{store.id} {machine_name}".encode()).hexdigest()[:24]
+
+
+class Bench:
+    def __init__(
+        self,
+        store: Store,
+        name: str,
+        notify: Notify = ignore,
+        progress: Progress = ignore,
+        stop: threading.Event | None = None,
+        reconnect_seconds: float = RECONNECT_SECONDS,
+    ) -> None:
+        self.name = name
+        self.measured = 0  # runs that this bench added to the store
+        self._store, self._notify, self._reconnect_seconds = store, notify, reconnect_seconds
+        self._watcher = Watcher(self._tell, progress, stop or threading.Event())
+        machine = machine_named(name, store.machines())
+        self._connection = Connection(machine, self._watcher, journal_name(store, name))
+        self._told: set[Notice] = set()
+        self._seed = self._fruitless_losses = 0
+        self._give_up_at = 0.0
+        self._done = 0, 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *_details: object) -> None:
+        self._connection.close()
+        self._watcher.progress("stopped" if failure else "done", *self._done)
+
+    @property
+    def machine(self) -> Machine:
+        """With the facts of the latest connection, or of a new one if there was none."""
+        return self._connection.machine if self._done[1] else self._connection.describe()
+
+    def plan(
+        self,
+        campaign: Campaign,
+        only: Mapping[str, Sequence[dict[str, OptionValue]]] | None = None,
+    ) -> list[Job]:
+        """The campaign's jobs, or `only` these configurations, with their programs built."""
+        from perfcast.campaign.plan import plan_jobs
+
+        connection = self._connection
+        if connection.machine.address == LOCAL and not connection.machine.platform:
+            connection.shell()
+        self._seed = campaign.seed
+        self._watcher.progress("building", 0, 0)
+        return plan_jobs(campaign, connection.machine, connection.shell, only)
+
+    def tally(self, jobs: Sequence[Job], retry_failed: bool = False) -> Tally:
+        """What the store has of these jobs, and what it lacks."""
+        series = runner.series_of(self._connection, jobs, self._store.id)
+        for each in series:
+            for notice in each.plan.notices:
+                self._tell(notice)
+        return Tally(series, self._store.runs, retry_failed)
+
+    def measure(self, jobs: Sequence[Job], retry_failed: bool = False) -> list[Run]:
+        """All the jobs' runs: those that were stored, and the rest, which are stored now."""
+        tally = self._begin(jobs, retry_failed)
+        while tasks := tally.missing(self._seed):
+            try:
+                self._collect(tasks, tally)
+            except LinkError as error:
+                self._reconnect(error, tally)
+        for notice in tally.imprecise():
+            self._tell(notice)
+        return tally.runs()
+
+    def detach(self, jobs: Sequence[Job], retry_failed: bool = False) -> Tally:
+        """Leave the missing runs to the machine, for `measure` to collect."""
+        tally = self._begin(jobs, retry_failed)
+        if tasks := tally.missing(self._seed):
+            runner.hand_over(self._connection, tasks)
+        return tally
+
+    def _begin(self, jobs: Sequence[Job], retry_failed: bool) -> Tally:
+        tally = self.tally(jobs, retry_failed)
+        if self._connection.has_agent:  # or the journal would answer for a run that is retried
+            self._connection.session().release(self._store.runs)
+        self._store.discard(tally.retried)
+        current = ((each.job.workload, each.job.options, each.name) for each in tally.series)
+        self._store.set_current(self.name, current)
+        self._fruitless_losses = 0
+        return tally
+
+    def _collect(self, tasks: list[schedule.Task], tally: Tally) -> None:
+        machine = self._connection.machine
+        facts = {name: fact for name, fact in machine.facts.items() if name != "busy"}
+        facts_name = self._store.save_facts(facts | {"cpus": machine.cpus})
+        series: dict[str, Series] = {task.key: task.series for task in tasks}
+        total = len(tally.finished) + len(tasks)
+        remedies = set()  # a warning about one run stands for all like it
+        with closing(runner.carry_out(self._connection, tasks)) as batches:
+            for results in batches:
+                runs = []
+                for key, outcome in results:
+                    outcome["conditions"] = {**outcome.get("conditions", {}), "seed": self._seed}
+                    run, notices = series[key].run_of(key, outcome)
+                    run.about["run_facts"] = facts_name
+                    runs.append(run)
+                    for notice in (each for each in notices if each.remedy not in remedies):
+                        remedies.add(notice.remedy)
+                        self._tell(notice)
+                if runs:
+                    self.measured += self._store.add(runs)
+                    tally.finished.update((run.key, run) for run in runs)
+                    self._fruitless_losses = 0
+                self._done = len(tally.finished), total
+                self._watcher.progress("measuring", *self._done)
+
+    def _reconnect(self, error: LinkError, tally: Tally) -> None:
+        if not self._fruitless_losses:
+            self._give_up_at = time.monotonic() + self._reconnect_seconds
+            self._tell(Notice(f"the link was lost ({error})", "reconnecting"))
+        while True:
+            self._connection.close(politely=False)
+            pause = min(_FIRST_PAUSE * 2 ** min(self._fruitless_losses, 10), _LONGEST_PAUSE)
+            if time.monotonic() + pause > self._give_up_at:
+                raise LinkError(f"{error} (the same command goes on from here)") from error
+            self._fruitless_losses += 1
+            self._watcher.progress("reconnecting", 0, 0)
+            self._watcher.check(wait=pause)
+            try:
+                jobs = [each.job for each in tally.series]
+                now = runner.series_of(self._connection, jobs, self._store.id)
+                break
+            except LinkError as again:
+                error = again
+        if [each.name for each in now] != [each.name for each in tally.series]:
+            raise MachineError(
+                "the machine came back with another program or other counters: "
+                "look with `perfcast doctor`, then run again"
+            )
+
+    def _tell(self, notice: Notice) -> None:
+        if notice not in self._told:
+            self._told.add(notice)
+            self._notify(Notice(f"{self.name}: {notice.problem}", notice.remedy))

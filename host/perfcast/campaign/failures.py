@@ -1,0 +1,50 @@
+"""Why a run failed, in a line."""
+
+import errno
+import os
+import re
+from typing import Any
+
+from perfcast.campaign.job import Job
+
+_MISSING_LIBRARY = re.compile(r"(?i)error (?:while )?loading shared librar(?:y|ies:) ([^\s:]+)")
+_CANNOT_START = {
+    errno.ENOENT: "it, its loader or its input file is missing; upload it, or build it statically",
+    errno.ENOEXEC: "it is not a program for this machine; build it for its architecture",
+    errno.EACCES: "it may not be run; make it executable with chmod +x",
+}
+# By Linux's numbers, which are not a Mac's.
+_SIGNALS = {
+    4: "SIGILL: it was built for another processor",
+    6: "SIGABRT",
+    7: "SIGBUS",
+    8: "SIGFPE",
+    9: "SIGKILL, perhaps for lack of memory",
+    11: "SIGSEGV",
+    25: "SIGXFSZ: a file grew past its limit",
+}
+_MOST_CHARACTERS = 300
+
+
+def explain(job: Job, result: dict[str, Any]) -> str:
+    """`result` is the launcher's, for the job's command or for the stage that it names."""
+    stage = result.get("stage")
+    argv = {"setup": job.setup, "cleanup": job.cleanup}.get(stage or "", job.argv)
+    return f"{stage}: {_cause(argv[0], result)}" if stage else _cause(argv[0], result)
+
+
+def _cause(program: str, result: dict[str, Any]) -> str:
+    if result["status"] == "timeout":
+        return f"{program} timed out after {result['seconds']:.3g} s"
+    if number := result["start_errno"]:
+        return f"cannot start {program}: {_CANNOT_START.get(number) or os.strerror(number)}"
+    if library := _MISSING_LIBRARY.search(result["stderr_tail"]):
+        return (
+            f"{program} needs {library[1]}, which the machine lacks: "
+            "upload the library and set LD_LIBRARY_PATH in the environment"
+        )
+    if number := result["signal"]:
+        return f"{program} was killed by {_SIGNALS.get(number, f'signal {number}')}"
+    words = " ".join(result["stderr_tail"].split())[-_MOST_CHARACTERS:]
+    said = "".join(filter(str.isprintable, words))
+    return f"{program} exited with status {result['exit_code']}" + (f": {said}" if said else "")

@@ -1,0 +1,147 @@
+import shlex
+import statistics
+from collections import Counter
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from perfcast.cli.flags import DEFAULT_STORE, AsJson, Repeat, StorePath, Timeout, Uploads
+from perfcast.cli.output import complain, print_json, print_table, say, warn
+from perfcast.columns import MEMORY, TIMES
+from perfcast.errors import InputError, Notice
+from perfcast.run import Run
+from perfcast.units import readable
+
+
+def register(app: typer.Typer) -> None:
+    app.command(context_settings={"allow_interspersed_args": False})(stat)
+
+
+def stat(
+    command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...", show_default=False)],
+    on: Annotated[str, typer.Option("--on", help="The machine to run on.")] = "local",
+    events: Annotated[
+        list[str] | None,
+        typer.Option("--events", "-e", help="Events, separated by commas; or all, or none."),
+    ] = None,
+    repeat: Repeat = 1,
+    precision: Annotated[
+        float | None,
+        typer.Option(min=0.0001, max=1, help="Repeat until the mean time is this sure, as 0.02."),
+    ] = None,
+    warmup: Annotated[int, typer.Option(min=0, max=1000, help="Unmeasured runs first.")] = 0,
+    timeout: Timeout = None,
+    uploads: Uploads = None,
+    env: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help="Add to the environment.")
+    ] = None,
+    stdin: Annotated[
+        Path | None, typer.Option(exists=True, dir_okay=False, help="A file for standard input.")
+    ] = None,
+    setup: Annotated[str, typer.Option(help="A command before each run, unmeasured.")] = "",
+    cleanup: Annotated[str, typer.Option(help="A command after each run, unmeasured.")] = "",
+    kernel: Annotated[bool, typer.Option("--kernel", help="Count in the kernel too.")] = False,
+    store: StorePath = DEFAULT_STORE,
+    as_json: AsJson = False,
+) -> None:
+    """Measure one command: its time, memory and events.
+
+    Nothing is stored. The command's output is dropped.
+
+    \b
+    Examples:
+      perfcast stat -r 10 -- gzip -c input.txt
+      perfcast stat --on pi -e cycles,instructions --upload app -- ./app
+    """
+    from perfcast.cli.measuring import find_machine, measure_command
+    from perfcast.events import split_events
+
+    notices: list[Notice] = []
+
+    def notify(notice: Notice) -> None:
+        notices.append(notice)
+        warn(notice)
+
+    typed = None if events is None else [name for text in events for name in split_events(text)]
+    typed = [] if typed == ["none"] else typed
+    runs = measure_command(
+        find_machine(store, on),
+        command,
+        typed,
+        repeat,
+        timeout,
+        uploads or (),
+        kernel,
+        notify,
+        env=_environment(env or []),
+        stdin=stdin,
+        setup=_words("--setup", setup),
+        cleanup=_words("--cleanup", cleanup),
+        warmup=warmup,
+        precision=precision,
+    )
+    if as_json:
+        rows = [_as_json(run, typed or []) for run in runs]
+        print_json({"machine": on, "runs": rows, "warnings": list(map(str, notices))})
+    else:
+        _print_summary(runs)
+    failures = Counter(run.about["run_detail"] for run in runs if run.status != "ok")
+    if failures:
+        complain(f"{failures.total()} of {len(runs)} runs failed: {failures.most_common()[0][0]}")
+        raise typer.Exit(1)
+
+
+def _environment(assignments: list[str]) -> dict[str, str]:
+    for each in assignments:
+        if "=" not in each[1:]:
+            raise InputError(f"--env {each!r} is not NAME=VALUE: write --env LD_LIBRARY_PATH=lib")
+    return dict(each.split("=", 1) for each in assignments)
+
+
+def _words(flag: str, command: str) -> tuple[str, ...]:
+    try:
+        return tuple(shlex.split(command))
+    except ValueError as error:
+        raise InputError(f"cannot split {flag} {command!r} into words: close its quotes") from error
+
+
+def _as_json(run: Run, typed: list[str]) -> dict[str, Any]:
+    from perfcast.events import canonical
+
+    counters = dict(run.metrics)
+    usage = {name: counters.pop(name) for name in (*TIMES, MEMORY)}
+    named = {name: counters.get(canonical(name)) for name in typed if name != "all"}
+    for name in named:
+        counters.pop(canonical(name), None)
+    return {
+        "status": run.status,
+        **usage,
+        "counters": named | counters,
+        "scope": run.about["run_scope"],
+        "counter_source": run.about["run_counters"],
+        "detail": run.about.get("run_detail"),
+    }
+
+
+def _print_summary(runs: list[Run]) -> None:
+    good = [run for run in runs if run.status == "ok"]
+    if not good:
+        return
+    about, times = good[0].about, "once" if len(good) == 1 else f"{len(good):,} times"
+    scope = "user space" if about["run_scope"] == "user" else "user space and kernel"
+    simulated = "; hardware events are simulated" if about["run_counters"] == "simulated" else ""
+    say(f"{about['run_command']}\nran {times} on {good[0].machine}; counts: {scope}{simulated}\n")
+    headers = ["", "value"] if len(good) == 1 else ["", "mean", "std. dev.", "least", "most"]
+    names = dict.fromkeys(name for run in good for name in run.metrics)
+    print_table(headers, (_summary(name, good)[: len(headers)] for name in names))
+
+
+def _summary(name: str, runs: list[Run]) -> list[str]:
+    values = [value for run in runs if (value := run.metrics.get(name)) is not None]
+    if not values:
+        return [name, "not counted"]
+    mean = statistics.fmean(values)
+    spread = f"{statistics.stdev(values) / mean:.1%}" if len(values) > 1 and mean else "-"
+    mean_text, least, most = (readable(name, each) for each in (mean, min(values), max(values)))
+    return [name, mean_text, spread, least, most]

@@ -1,0 +1,95 @@
+"""Measure one command, for the commands that take `-- CMD`."""
+
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from perfcast import noise
+from perfcast.campaign import runner
+from perfcast.campaign.job import Job
+from perfcast.campaign.tally import Tally
+from perfcast.campaign.uploads import gather
+from perfcast.cli.output import warn
+from perfcast.cli.progress import progress_rows
+from perfcast.errors import InputError, Notice
+from perfcast.machines.connect import Connection
+from perfcast.machines.elf import check_programs
+from perfcast.machines.machine import LOCAL, Machine, machine_named
+from perfcast.machines.watcher import Notify, Watcher
+from perfcast.run import Run
+from perfcast.store import Store
+
+_STDIN = ".stdin"
+
+
+def deployed_machines(store_path: Path) -> list[Machine]:
+    if not store_path.exists():
+        return []
+    with Store(store_path, create=False) as store:
+        return store.machines()
+
+
+def find_machine(store_path: Path, name: str) -> Machine:
+    return machine_named(name, deployed_machines(store_path))
+
+
+def measure_command(
+    machine: Machine,
+    argv: Sequence[str],
+    events: Sequence[str] | None = None,
+    repeat: int = 1,
+    timeout: float | None = None,
+    uploads: Sequence[Path] = (),
+    kernel: bool = False,
+    notify: Notify = warn,
+    env: Mapping[str, str] | None = None,
+    stdin: Path | None = None,
+    **more_of_job: Any,
+) -> list[Run]:
+    """The runs are not stored. Warnings go to `notify`."""
+    if not argv or not argv[0]:
+        raise InputError("there is no command to measure: give one after --")
+    is_here = machine.address == LOCAL and not uploads
+    files = gather(uploads, Path.cwd())
+    if stdin and not is_here:
+        files[_STDIN] = stdin
+    job = Job(
+        workload=Path(argv[0]).name,
+        argv=tuple(argv),
+        files=files,
+        env={**(os.environ if is_here else {}), **(env or {})},
+        stdin=(str(stdin) if is_here else _STDIN) if stdin else None,
+        cwd=os.getcwd() if is_here else None,
+        events=None if events is None else tuple(events),
+        kernel=kernel,
+        timeout=timeout,
+        repeat=repeat,
+        **more_of_job,
+    )
+    with progress_rows() as add_row:
+        watcher = Watcher(notify, add_row(machine.name))
+        with Connection(machine, watcher) as connection:
+            if uploads:
+                shell = connection.shell()
+                check_programs(job.argv, job.files, connection.machine, shell)
+            runs, notices = _measure(connection, job)
+    for notice in (*notices, *noise.review(connection.machine, runs)):
+        notify(notice)
+    return runs
+
+
+def _measure(connection: Connection, job: Job) -> tuple[list[Run], list[Notice]]:
+    (series,) = runner.series_of(connection, [job])
+    tally = Tally([series])
+    by_remedy: dict[str, Notice] = {}
+    while tasks := tally.missing():
+        total = len(tally.finished) + len(tasks)
+        with closing(runner.carry_out(connection, tasks)) as batches:
+            for results in batches:
+                for key, outcome in results:
+                    tally.finished[key], notices = series.run_of(key, outcome)
+                    by_remedy |= {notice.remedy: notice for notice in notices}
+                connection.watcher.progress("measuring", len(tally.finished), total)
+    return tally.runs(), [*series.plan.notices, *by_remedy.values(), *tally.imprecise()]

@@ -1,0 +1,111 @@
+"""A connection to a machine: first its shell, then its agent."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from typing import Self
+
+from perfcast.errors import MachineError
+from perfcast.machines import probe
+from perfcast.machines.links import Login
+from perfcast.machines.machine import LOCAL, Machine
+from perfcast.machines.session import Session
+from perfcast.machines.shell import Shell, open_shell
+from perfcast.machines.watcher import Watcher
+from perfcast.paths import cache_folder
+
+
+class Connection:
+    """Opens what is asked for when it is asked for, and again after `close`."""
+
+    def __init__(
+        self,
+        machine: Machine,
+        watcher: Watcher | None = None,
+        journal: str | None = None,
+        login: Login | None = None,
+    ) -> None:
+        if machine.address == LOCAL and sys.platform != "linux":
+            raise MachineError(
+                "perfcast measures on Linux, not on this computer: "
+                "deploy to a Linux machine, such as a Raspberry Pi, and use that as the host"
+            )
+        self.machine = machine
+        self.watcher = watcher or Watcher()
+        self._journal, self._login = journal, login or Login()
+        self._has_logged_in = False
+        self._opened = ExitStack()
+        self._shell: Shell | None = None
+        self._session: Session | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_exception: object) -> None:
+        self.close()
+
+    @property
+    def has_agent(self) -> bool:
+        """Without Python there is none, and the kit stands in."""
+        return bool(self.machine.python) or self.machine.address == LOCAL
+
+    def shell(self) -> Shell:
+        if self._session:
+            self.close()
+        if not self._shell:
+            self.watcher.progress("connecting" if self._has_logged_in else "logging in", 0, 0)
+            self._shell = self._opened.enter_context(open_shell(self.machine.address, self._login))
+            self._has_logged_in = True
+            self.watcher.progress("starting", 0, 0)
+            if self.machine.address == LOCAL:
+                self._find_local(self._shell)
+        return self._shell
+
+    def session(self) -> Session:
+        if self._session and self._session.is_stale:
+            self.close(politely=False)
+        if not self._session:
+            shell = self.shell()
+            self._session = Session(self.machine, shell, self.watcher)
+            self.machine = self._session.open(self._journal)
+        return self._session
+
+    def describe(self) -> Machine:
+        """The machine with its CPU set settled and its facts as they are now."""
+        if self.has_agent:
+            self.session()
+        else:
+            from perfcast.kit import shell_facts
+
+            self.machine = shell_facts(self.machine, self.shell())
+        return self.machine
+
+    def program_digests(self, programs: Sequence[tuple[str, str | None]]) -> list[str | None]:
+        """Of programs installed on the machine, by name and PATH. None where one is missing."""
+        if self.has_agent:
+            return self.session().program_digests(programs)
+        return [probe.program_digest(self.shell(), *program) for program in programs]
+
+    def close(self, politely: bool = True) -> None:
+        """Politely, the agent stops at once. Otherwise it finishes its queue into its journal."""
+        session, self._session, self._shell = self._session, None, None
+        with suppress(MachineError), self._opened:
+            if session and politely and not session.is_stale:
+                session.leave()
+
+    def _find_local(self, shell: Shell) -> None:
+        """A store may have moved here from another computer or environment, so look afresh."""
+        self.machine = replace(
+            self.machine,
+            directory=self.machine.directory or str(cache_folder("local")),
+            python=sys.executable,
+            platform=probe.find_platform(shell, sys.executable),
+        )
+
+
+@contextmanager
+def connect(machine: Machine) -> Iterator[tuple[Machine, Shell]]:
+    """The machine with fresh facts, and a shell on it."""
+    with Connection(machine) as connection:
+        yield connection.describe(), connection.shell()

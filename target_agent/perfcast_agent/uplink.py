@@ -1,0 +1,85 @@
+"""The agent's end of the link: its standard streams."""
+
+from __future__ import annotations
+
+import os
+import select
+import time
+from collections import deque
+from contextlib import suppress
+
+from perfcast_protocol.messages import Message, Unpacker, pack
+from perfcast_protocol.stream import Stream
+
+_ESCAPE = b"\x03" * 8  # how a laptop takes a console back; frames never hold this byte
+_FAREWELL_SECONDS = 5.0
+
+
+class Uplink:
+    def __init__(self, token: int, serial_rate: float, holding: int) -> None:
+        self.is_up = True
+        # Nothing that the agent starts may inherit the link, or write into it.
+        self._input, self._output, self._holding = os.dup(0), os.dup(1), holding
+        with open(os.devnull, "r+b") as nowhere:
+            for stream in range(3):
+                os.dup2(nowhere.fileno(), stream)
+        self._woken, self._wake = os.pipe()
+        os.set_blocking(self._wake, False)
+        self._stream = Stream(token, serial_rate, time.monotonic())
+        self._compression = 9 if serial_rate else 0
+        self._unpacker = Unpacker()
+        self._outbox: deque[Message] = deque()
+        self._unwritten = self._last_read = b""
+
+    def send(self, message: Message) -> None:
+        """Safe from any thread, and never blocks."""
+        if self.is_up:
+            self._outbox.append(message)
+            with suppress(BlockingIOError):
+                os.write(self._wake, b".")
+
+    def exchange(self) -> list[Message]:
+        """Send what is due and wait a while for messages. Closes the link if it is lost."""
+        now = time.monotonic()
+        while self._outbox:
+            self._stream.write(pack(self._outbox.popleft(), self._compression))
+        self._unwritten = self._unwritten or self._stream.outgoing(now)
+        patience = 1.0 if self._unwritten else self._stream.seconds_until_due(now)
+        outputs = [self._output] if self._unwritten else []
+        readable, writable, _ = select.select([self._input, self._woken], outputs, [], patience)
+        if self._woken in readable:
+            os.read(self._woken, 4096)
+        try:
+            if self._input in readable:
+                return self._read()
+            if writable:
+                written = os.write(self._output, self._unwritten[: select.PIPE_BUF])
+                self._unwritten = self._unwritten[written:]
+            if self._stream.is_silent(time.monotonic()):
+                self.close()
+        except (OSError, EOFError):
+            self.close()
+        return []
+
+    def _read(self) -> list[Message]:
+        data = os.read(self._input, 65_536)
+        recent = self._last_read + data
+        self._last_read = recent[-len(_ESCAPE) :]
+        if not data or _ESCAPE in recent:
+            raise EOFError
+        return self._unpacker.feed(self._stream.incoming(data, time.monotonic()))
+
+    def say_last(self, message: Message) -> None:
+        self.send(message)
+        deadline = time.monotonic() + _FAREWELL_SECONDS
+        while self.is_up and (self._outbox or self._stream.backlog):
+            self.exchange()
+            if time.monotonic() > deadline:
+                break
+        self.close()
+
+    def close(self) -> None:
+        if self.is_up:
+            self.is_up = False
+            for descriptor in (self._input, self._output, self._holding):
+                os.close(descriptor)

@@ -1,0 +1,146 @@
+"""Works through the laptop's requests, one at a time."""
+
+from __future__ import annotations
+
+import os
+import threading
+from contextlib import contextmanager, suppress
+from typing import Iterator
+
+from perfcast_agent import facts
+from perfcast_agent.aml import Launcher
+from perfcast_agent.conditions import Conditions
+from perfcast_agent.files import Files, program_digest
+from perfcast_agent.journal import Journal
+from perfcast_agent.locks import Lock, machine_lock
+from perfcast_agent.measure import Meter
+from perfcast_agent.uplink import Uplink
+from perfcast_protocol.messages import (
+    Check,
+    Checked,
+    Message,
+    Open,
+    Queue,
+    Ready,
+    Recipe,
+    Result,
+    Waiting,
+)
+
+_POLL_SECONDS = 0.02
+_POLLS_BEFORE_TELLING = 100
+
+
+class Refusal(Exception):
+    """A request that this machine cannot meet, with the fix."""
+
+
+class Worker:
+    def __init__(self, folder: str, uplink: Uplink) -> None:
+        self.files = Files(folder)
+        self.journal: Journal | None = None
+        self.stopping = threading.Event()
+        self._folder = folder
+        self._uplink = uplink
+        self._launcher: Launcher | None = None
+        self._lock: Lock | None = None
+        self._queued = self._finished = 0
+
+    @property
+    def unfinished(self) -> int:
+        return self._queued - self._finished
+
+    def expect(self, message: Message) -> None:
+        if isinstance(message, Queue):
+            self._queued += len(message.tasks)
+
+    def handle(self, message: Message) -> None:
+        with suppress(InterruptedError):
+            if isinstance(message, Open):
+                self._uplink.send(self._open(message))
+            elif isinstance(message, Check):
+                programs = [program_digest(*each) for each in message.programs]
+                self._uplink.send(Checked(self.files.missing(message.digests), programs))
+            elif isinstance(message, Queue):
+                for key, recipe, warmup in message.tasks:
+                    self._run(key, message.recipes[recipe], warmup)
+
+    def forget(self, keys: list[str]) -> None:
+        if self.journal:
+            self.journal.forget(keys)
+
+    def cancel(self) -> None:
+        self.stopping.set()
+        if self._launcher:
+            self._launcher.cancel()
+
+    def close(self) -> None:
+        if self._launcher:
+            self._launcher.close()
+            self._launcher = None
+        self.files.close()
+        if self.journal:
+            self.journal.close()
+            self.journal = None
+
+    def _open(self, request: Open) -> Ready:
+        allowed = os.sched_getaffinity(0)
+        cpus = request.cpus or facts.choose_cpus()
+        try:
+            os.sched_setaffinity(0, cpus)  # the only sure test: isolated cores are not in `allowed`
+            usable = os.sched_getaffinity(0) == set(cpus)
+        except OSError:
+            usable = False
+        os.sched_setaffinity(0, allowed)
+        if not usable:
+            raise Refusal(f"cannot run on CPUs {cpus}: deploy with --cpus among {sorted(allowed)}")
+        if request.journal:
+            journal = Journal(os.path.join(self._folder, "journals", request.journal))
+            self._wait_for(journal, "another perfcast is running a campaign from this store")
+            self.journal = journal
+        self._lock = None if request.shared else machine_lock()
+        launcher = self._launcher = Launcher(os.path.dirname(os.path.dirname(__file__)))
+        conditions = Conditions(cpus)
+        with self._machine():
+            found = facts.collect(launcher, cpus)
+            for thread in (0, os.getpid()):
+                os.sched_setaffinity(thread, allowed - set(cpus) or allowed)
+            found["busy"] = conditions.busy()
+        self._meter = Meter(launcher, cpus, conditions, self.files, self.stopping)
+        return Ready(cpus, found, self.journal.held() if self.journal else [])
+
+    def _run(self, key: str, recipe: Recipe, warmup: int) -> None:
+        self._check_stopping()
+        outcome = self.journal.find(key) if self.journal else None
+        if outcome is None:
+            with self._machine():
+                outcome = self._meter.measure(recipe, warmup)
+            if self.journal:
+                self.journal.record(key, outcome, sync=not self._uplink.is_up)
+        self._finished += 1
+        self._uplink.send(Result(key, outcome))
+
+    def _check_stopping(self) -> None:
+        if not self._uplink.is_up and self.journal and self.journal.is_wanted():
+            self.stopping.set()  # the laptop is back, and its new agent goes on from here
+        if self.stopping.is_set():
+            raise InterruptedError
+
+    @contextmanager
+    def _machine(self) -> Iterator[None]:
+        if self._lock:
+            self._wait_for(self._lock, "another measurement is running on the same machine")
+        try:
+            yield
+        finally:
+            if self._lock:
+                self._lock.release()
+
+    def _wait_for(self, lock: Lock | Journal, reason: str) -> None:
+        polls = 0
+        while not lock.try_acquire():
+            self.stopping.wait(_POLL_SECONDS)
+            self._check_stopping()
+            polls += 1
+            if polls == _POLLS_BEFORE_TELLING:
+                self._uplink.send(Waiting(reason))
