@@ -74,5 +74,5 @@ def test_an_oversized_frame_is_dropped_before_it_is_gathered():
 
 def test_the_wire_format_is_as_documented():
     body = bytes([1, 0, 0, 0, 0, 7, 0, 0, 0, 9]) + b"a~"
-    checksum = zlib.crc32(body, TOKEN).to_bytes(4, "big")
+    checksum = zlib.crc32(body, TOKEN).to_bytes(4, "big").replace(b"\x03", b"}#")
     assert encode(Frame(DATA, 7, 9, b"a~"), TOKEN) == b"~" + body[:-1] + b"}^" + checksum + b"~"
