@@ -1,0 +1,15 @@
+"""Event names, and the passes in which a machine counts them."""
+
+from perfcast.events.access import self_test_notices
+from perfcast.events.names import canonical, is_event
+from perfcast.events.plan import PassPlan, plan_passes
+from perfcast.events.simulated import cache_geometry
+
+__all__ = [
+    "PassPlan",
+    "cache_geometry",
+    "canonical",
+    "is_event",
+    "plan_passes",
+    "self_test_notices",
+]

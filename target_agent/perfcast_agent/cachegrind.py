@@ -1,0 +1,65 @@
+"""Simulated counts from Valgrind's cachegrind, for machines with no PMU."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections import Counter
+from typing import Any, Sequence
+
+from perfcast_agent.system import System, fields
+
+_SLOWDOWN, _START_SECONDS = 100, 30
+
+
+def simulate(launcher: Any, argv: Sequence[str], spec: dict[str, Any], **how: Any) -> dict:
+    """The launcher's result, with cachegrind's totals over all processes under "simulated"."""
+    import tempfile  # a megabyte that most agents never need
+
+    if how.get("timeout"):
+        how["timeout"] = how["timeout"] * _SLOWDOWN + _START_SECONDS
+    with tempfile.TemporaryDirectory(prefix="perfcast-") as folder:
+        pattern = os.path.join(folder.replace("%", "%%"), "%p")
+        valgrind = [
+            shutil.which("valgrind") or "valgrind",
+            "--command-line-only=yes",  # no .valgrindrc
+            "--tool=cachegrind",
+            "--cache-sim=yes",
+            "--branch-sim=yes",
+            "--trace-children=yes",
+            "--vgdb=no",
+            f"--cachegrind-out-file={pattern}.out",
+            f"--log-file={pattern}.log",
+            *(f"--{cache}={size},{ways},{line}" for cache, (size, ways, line) in spec.items()),
+        ]
+        result = launcher.run([*valgrind, "--", *argv], **how)
+        files = System(folder)
+        result.update(_totals(files), regions={})
+        if result["status"] == "failed":
+            result["stderr_tail"] += f"\nunder cachegrind: {_complaint(files)}"
+    return result
+
+
+def _totals(files: System) -> dict[str, Any]:
+    totals: Counter[str] = Counter()
+    commands, parents = {}, {}
+    for path in files.find("/*.log"):
+        pid = path[1:-4]
+        output = fields(files.read(f"/{pid}.out"), ":")
+        if "summary" not in output:  # killed outright, so the total would be too low
+            return {"simulated": None}
+        totals.update(dict(zip(output["events"].split(), map(int, output["summary"].split()))))
+        commands[pid] = output.get("cmd")
+        parents[pid] = fields(files.read(path), ":").get(f"=={pid}== Parent PID", "")
+    # A child that runs no other program starts with a copy of its parent's counts.
+    forked = any(commands.get(parents[pid]) == command for pid, command in commands.items())
+    return {"simulated": dict(totals) or None, "forked": forked}
+
+
+def _complaint(files: System) -> str:
+    log = "".join(map(files.read, files.find("/*.log")))
+    if "Unrecognised instruction" in log:
+        return "it lacks an instruction of the program; build without -march=native"
+    if "debuginfo reader" in log:
+        return "it cannot read the program's debugging information; strip the program"
+    return "the program failed there and not on its own; count with the PMU instead"

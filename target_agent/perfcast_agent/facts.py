@@ -1,0 +1,103 @@
+"""What a machine is and what it can count, from its own files and a short trial."""
+
+from __future__ import annotations
+
+import os
+from contextlib import suppress
+from typing import Any, Sequence
+
+from perfcast_agent.cores import Core, by_preference, online_cores
+from perfcast_agent.generic_events import RAW
+from perfcast_agent.listed_events import listed_events, other_events
+from perfcast_agent.system import CPU, PMUS, SYSCTL, System, fields
+from perfcast_agent.trial import Trial
+
+HERE = System()
+_BOARD_NAMES = ("/proc/device-tree/model", "/sys/class/dmi/id/product_name")
+
+# All that `collect` reads, for those who must fetch it through a shell.
+FILES = (
+    "/proc/cpuinfo",
+    "/proc/meminfo",
+    "/etc/os-release",
+    *_BOARD_NAMES,
+    *(f"{SYSCTL}/{name}" for name in ("osrelease", "perf_event_paranoid", "nmi_watchdog")),
+    *(f"{CPU}/{name}" for name in ("online", "isolated", "cpu[0-9]*/cpu_capacity")),
+    *(f"{CPU}/cpu[0-9]*/cpufreq/{name}" for name in ("cpuinfo_max_freq", "scaling_governor")),
+    *(f"{CPU}/cpu[0-9]*/cache/index*/{name}" for name in ("level", "type", "size")),
+    *(f"{PMUS}/*/{name}" for name in ("type", "cpus", "cpumask", "events/*", "format/*")),
+)
+
+
+def choose_cpus(system: System = HERE) -> list[int]:
+    """The best CPU on which we may run."""
+    allowed = os.sched_getaffinity(0)
+    isolated = system.cpu_list(f"{CPU}/isolated")
+    for cpu in by_preference(system):
+        if cpu in allowed or (cpu in isolated and _can_move_to(cpu, allowed)):
+            return [cpu]
+    return [max(allowed)]
+
+
+def _can_move_to(cpu: int, allowed: set[int]) -> bool:
+    """No process starts on an isolated CPU, but only a cpuset keeps it from going there."""
+    with suppress(OSError):
+        os.sched_setaffinity(0, [cpu])
+        os.sched_setaffinity(0, allowed)
+        return True
+    return False
+
+
+def collect(launcher: Any, cpus: Sequence[int], system: System = HERE) -> dict[str, Any]:
+    cores = online_cores(system)
+    core = cores.get(cpus[0], Core("unknown", ""))
+    folder = f"{CPU}/cpu{cpus[0]}"
+    memory = fields(system.read("/proc/meminfo"), ":").get("MemTotal", "").split()
+    kilohertz = system.number(f"{folder}/cpufreq/cpuinfo_max_freq")
+    facts = {
+        "model": core.model,
+        "arch": system.arch(),
+        "kernel": system.read(f"{SYSCTL}/osrelease"),
+        "cores": len(cores) or os.cpu_count(),
+        "board": next(filter(None, map(system.read, _BOARD_NAMES)), None),
+        "system": fields(system.read("/etc/os-release"), "=").get("PRETTY_NAME", "").strip("\"'"),
+        "memory_bytes": int(memory[0]) * 1024 if memory else None,
+        "caches": _caches(system, folder),
+        "max_mhz": kilohertz and kilohertz // 1000,
+        "governor": system.read(f"{folder}/cpufreq/scaling_governor"),
+        "virtual": " hypervisor" in system.read("/proc/cpuinfo"),
+        "cpus": list(cpus),
+        "isolated": system.cpu_list(f"{CPU}/isolated"),
+        "core_types": [[cpu for cpu in cores if cores[cpu] == kind] for kind in _kinds(cores)],
+        "counters": _counters(Trial(launcher, cpus), system, core, cores),
+    }
+    return {name: value for name, value in facts.items() if value not in (None, "", {})}
+
+
+def _kinds(cores: dict[int, Core]) -> list[Core]:
+    return list(dict.fromkeys(cores.values()))
+
+
+def _caches(system: System, cpu_folder: str) -> dict[str, str]:
+    caches = {}
+    for path in system.find(f"{cpu_folder}/cache/index*/size"):
+        folder = os.path.dirname(path)
+        use = {"Data": "d", "Instruction": "i"}.get(system.read(f"{folder}/type"), "")
+        caches[f"L{system.read(f'{folder}/level')}{use}"] = system.read(path)
+    return caches
+
+
+def _counters(trial: Trial, system: System, core: Core, cores: dict[int, Core]) -> dict[str, Any]:
+    pmu_type = system.number(f"{PMUS}/{core.pmu}/type") if core.pmu else None
+    counters = {
+        **trial.permissions(),
+        "paranoid": system.number(f"{SYSCTL}/perf_event_paranoid"),
+        "valgrind": system.has_program("valgrind"),
+        "pmu": core.pmu,
+        "type": pmu_type or RAW,
+        "listed": {**(listed_events(system, core.pmu) if core.pmu else {}), **other_events(system)},
+    }
+    if not counters["refusal"]:
+        hybrid = len({each.pmu for each in cores.values()}) > 1
+        counters.update(trial.hardware(core, counters["type"], hybrid))
+    return counters

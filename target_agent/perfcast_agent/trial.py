@@ -1,0 +1,99 @@
+"""Find what a machine can count by counting a loop. That an event opens proves nothing."""
+
+from __future__ import annotations
+
+import errno
+from typing import Any, List, Sequence
+
+from perfcast_agent.cores import Core
+from perfcast_agent.generic_events import ARM_CODES, CERTAIN, HARDWARE_EVENTS, SOFTWARE_EVENTS
+
+Code = List[int]
+
+_LOOP = ["sh", "-c", "i=0; while [ $i -lt 20 ]; do i=$((i+1)); done"]
+_MOST_COUNTERS = 20
+_OPENED_AT_ONCE = 16
+_NARROW_WIDTHS = (4, 2, 1)  # some x86 events can use only the first few counters
+_FIXED_ON_X86 = ("instructions", "ref-cycles")
+# Raw events that the loop must move, if the core is what it says and not an emulation of it.
+_ARM_WITNESS = 0x04
+_CORE_WITNESSES = {"Cortex-A53": 0xC9}
+
+
+class Trial:
+    def __init__(self, launcher: Any, cpus: Sequence[int]) -> None:
+        self._launcher, self._cpus = launcher, cpus
+        self._anchor: list[Code] = []
+
+    def permissions(self) -> dict[str, Any]:
+        clock = [SOFTWARE_EVENTS["task-clock"]]
+        refusal = self._run(clock)["count_errnos"][0]
+        kernel = not refusal and not self._run(clock, kernel=True)["count_errnos"][0]
+        return {"refusal": errno.errorcode.get(refusal, ""), "kernel": kernel}
+
+    def hardware(self, core: Core, pmu_type: int, hybrid: bool) -> dict[str, Any]:
+        """The generic events that count, each with how many of its like fit beside cycles."""
+        codes = self._codes(core, pmu_type, hybrid)
+        if not any(name in codes for name in ("cycles", "instructions")):
+            return {}
+        cycles = [codes["cycles"]] if "cycles" in codes else []
+        self._anchor = cycles if cycles and all(self._counts(cycles) or [0]) else []
+        filler = codes.get("branches") or codes.get("instructions") or codes["cycles"]
+        capacity = self._capacity(filler)
+        generic, dead = {}, []
+        for name, code in codes.items():
+            width, count = self._width(code, capacity)
+            if width and name in CERTAIN and not count:
+                dead.append(name)
+            elif width:
+                generic[name] = [*code, width]
+        if core.pmu.lower().startswith("armv"):
+            witnesses = filter(None, (_ARM_WITNESS, _CORE_WITNESSES.get(core.model)))
+            dead += [
+                f"r{n:02x}" for n in witnesses if not all(self._counts([[pmu_type, n]]) or [0])
+            ]
+        full = [filler] * capacity
+        fixed = [n for n in _FIXED_ON_X86 if n in generic and self._counts([*full, codes[n]])]
+        return {"capacity": capacity, "generic": generic, "dead": dead, "fixed": fixed}
+
+    def _codes(self, core: Core, pmu_type: int, hybrid: bool) -> dict[str, Code]:
+        """With a PMU per core type, a generic event must name the one that owns our CPUs."""
+        owner = pmu_type << 32 if hybrid else 0
+        codes = {name: [kind, owner | config] for name, (kind, config) in HARDWARE_EVENTS.items()}
+        if hybrid and core.pmu.lower().startswith("armv"):  # Arm's driver learnt that in Linux 6.6
+            codes = {name: [pmu_type, config] for name, config in ARM_CODES.items()}
+        names, known = list(codes), {}
+        for start in range(0, len(names), _OPENED_AT_ONCE):
+            batch = names[start : start + _OPENED_AT_ONCE]
+            refusals = self._run([codes[name] for name in batch])["count_errnos"]
+            # EINVAL may only mean that the counters were full.
+            known.update({n: codes[n] for n, e in zip(batch, refusals) if e in (0, errno.EINVAL)})
+            if not known:
+                break
+        return known
+
+    def _capacity(self, filler: Code) -> int:
+        fits, too_many = 0, _MOST_COUNTERS + 1
+        while too_many - fits > 1:
+            middle = (fits + too_many) // 2
+            fits, too_many = (
+                (middle, too_many) if self._counts([filler] * middle) else (fits, middle)
+            )
+        return fits
+
+    def _width(self, code: Code, capacity: int) -> tuple[int, int]:
+        for width in (capacity, *(each for each in _NARROW_WIDTHS if each < capacity)):
+            result = self._run([*self._anchor, *[code] * width])
+            if width == 0 or result["count_errnos"][len(self._anchor)]:
+                break
+            if None not in result["counts"]:
+                return width, result["counts"][-1]
+        return 0, 0
+
+    def _counts(self, events: list[Code]) -> list[int] | None:
+        """The events' counts, if they and cycles were all counted for the whole run."""
+        counts = self._run([*self._anchor, *events])["counts"]
+        return None if None in counts else counts[len(self._anchor) :]
+
+    def _run(self, events: list[Code], kernel: bool = False) -> dict[str, Any]:
+        return self._launcher.run(_LOOP, events=events, cpus=self._cpus, timeout=30, kernel=kernel)
