@@ -1,6 +1,6 @@
 """Samples of a space that is too large to measure in full."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
@@ -28,7 +28,7 @@ def sample(space: pd.DataFrame, n: int, method: str = "spread", seed: int = 0) -
     return distinct.table.iloc[chosen].reset_index(drop=True)
 
 
-def spread(space: Space, rows: np.ndarray, n: int, taken: Sequence[int] = ()) -> list[int]:
+def spread(space: Space, rows: np.ndarray, n: int, taken: Iterable[int] = ()) -> list[int]:
     """`n` of `rows`, each as far as can be from those before it and from those `taken`.
 
     Each repels the rest in every option alone too, or the sample would crowd into the corners and

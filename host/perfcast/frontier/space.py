@@ -12,6 +12,8 @@ MOST_DENSE_CELLS = 10_000_000
 
 def spelling(value: Any) -> str:
     """One text per option value, whether it came from TOML, the store or a CSV file."""
+    if pd.isna(value):
+        return ""
     if isinstance(value, bool | np.bool_) or value in ("True", "False"):
         return str(value).lower()
     if isinstance(value, float | np.floating) and float(value).is_integer():
@@ -39,7 +41,6 @@ class Space:
         self._texts = texts[first].reset_index(drop=True)
         self._index = pd.MultiIndex.from_frame(self._texts)
         self._numbers = [_as_numbers(column) for _, column in self._texts.items()]
-        self.ordered = np.array([numbers is not None for numbers in self._numbers])
 
     def __len__(self) -> int:
         return len(self.table)
@@ -60,11 +61,6 @@ class Space:
             columns.append(ranks if numbers is None else ranks / max(ranks.max(), 1))
         return np.column_stack(columns).astype(float)
 
-    def gaps(self, option: int, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
-        """The squared distance, 0 to 1, from each of `rows` to each of `others` in one option."""
-        column = self.coordinates[:, option]
-        return np.minimum((column[rows, None] - column[others]) ** 2, 1.0)
-
     @cached_property
     def features(self) -> np.ndarray:
         """What the paper's trees split on: numbers as they are, and a flag per category."""
@@ -77,6 +73,15 @@ class Space:
         ]
         matrix = sparse.hstack(blocks, format="csr")
         return matrix.toarray() if np.prod(matrix.shape) <= MOST_DENSE_CELLS else matrix
+
+    @cached_property
+    def feature_names(self) -> list[str]:
+        """A name for each column of `features`, such as "level" or "check=crc32"."""
+        names = []
+        for (name, texts), numbers in zip(self._texts.items(), self._numbers, strict=True):
+            categories = [f"{name}={text}" for text in sorted(texts.unique())]
+            names += categories if numbers is None else [name]
+        return names
 
 
 def _as_numbers(texts: pd.Series) -> np.ndarray | None:

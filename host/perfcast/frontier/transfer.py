@@ -1,57 +1,181 @@
 """Transfer a frontier from a source to a target."""
 
 from collections.abc import Callable, Mapping, Sequence
+from difflib import get_close_matches
+from textwrap import shorten
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import ThreadpoolController
 
-from perfcast.errors import unknown
-from perfcast.frontier import paper
-from perfcast.frontier.dominance import optimal
+from perfcast.columns import successful
+from perfcast.errors import InputError, Notice, unknown
+from perfcast.frontier.auto import Auto
+from perfcast.frontier.forecast import RuntimeModel, check_model, forecast_of
 from perfcast.frontier.measurements import Measurements
+from perfcast.frontier.question import Question, pose, select_runs
 from perfcast.frontier.result import Frontier
-from perfcast.frontier.space import Space
+from perfcast.frontier.review import review_runs
+from perfcast.frontier.sampling import spread
+from perfcast.frontier.valov import Valov
 
-METHODS = ("paper", "paper-linear")
+METHODS = ("auto", "paper", "paper-linear")
+MOST_SUGGESTIONS = 1_000
+SOURCE_ROUNDS = 4
+
 Measure = Callable[[dict[str, Any]], Sequence[Mapping[str, Any]]]
 
 
+# The matrices are small: threads only slow them down, and would make results depend on the machine.
+@ThreadpoolController().wrap(limits=1)
 def transfer_frontier(
     table: pd.DataFrame,
     *,
     source: str,
     target: str,
-    options: Sequence[str],
+    options: Sequence[str] | None = None,
     minimize: Sequence[str] = (),
     maximize: Sequence[str] = (),
+    where: Sequence[str] = (),
+    workload: str | None = None,
     space: pd.DataFrame | None = None,
     measure: Measure | None = None,
     budget: int = 10,
-    method: str = "paper",
+    measure_source: Measure | None = None,
+    source_budget: int = 0,
+    runtime_model: RuntimeModel | None = None,
+    suggest: int = 0,
+    method: str = "auto",
     seed: int = 0,
 ) -> Frontier:
-    """Find the target's Pareto-optimal configurations."""
+    """Find the target's Pareto-optimal configurations.
+
+    `table` holds the runs so far, and `space` the configurations to choose from. `measure` runs one
+    on the target and returns its metrics, once per repetition, or nothing if it failed; it is
+    called at most `budget` times. `measure_source` and `source_budget` do the same on the source.
+    `where` lists conditions such as "size_bytes < 5MB". A `runtime_model` for these two machines
+    gives the first estimate of what it predicts. `suggest` asks for so many further configurations
+    to measure.
+    """
+    _check_settings(method, runtime_model, budget, source_budget, suggest, seed)
+    source, target = str(source), str(target)
+    runs = select_runs(table, [source, target], workload)
+    on = {name: runs[runs["machine"].astype(str) == name] for name in (source, target)}
+    if on[source].empty and not (measure_source and source_budget and space is not None):
+        raise _no_runs(table, source, workload)
+    if on[target].empty and not (measure or suggest or runtime_model):
+        raise _no_runs(table, target, workload)
+    question = pose(runs, source, target, options, minimize, maximize, where, space)
+    if runtime_model:
+        check_model(runtime_model, question)
+
+    on_target = question.measurements(on[target], target)
+    if measure_source:
+        on[source] = _explore_source(question, on[source], measure_source, source_budget, seed)
+    on_source = question.measurements(on[source], source)
+    _check_usable(question, on[source], on_source)
+    forecast = forecast_of(runtime_model, question, on[source]) if runtime_model else None
+    search = (
+        Auto(question, on_source, forecast, seed)
+        if method == "auto"
+        else Valov(question, on_source, method == "paper-linear", seed)
+    )
+    for _ in range(budget if measure else 0):
+        if not (measure and (chosen := search.choose(on_target, 1))):
+            break
+        on_target += question.measurements(_run(question, measure, chosen[0]), target)
+
+    answer = search.answer(on_target)
+    notices = [*review_runs(question, on_source, on_target), *answer.notices]
+    if len(answer.front) == 0:
+        wanted = " and ".join(map(str, question.limits)) or "a result"
+        notices.append(Notice(f"no configuration is expected to have {wanted}", "ask for less"))
+    suggested = search.choose(on_target, suggest) if suggest else []
+    return Frontier(
+        table=answer.target_table(question, on_source, on_target),
+        source_table=answer.source_table(question, on_source),
+        suggestions=question.space.table.iloc[suggested],
+        source=source,
+        target=target,
+        options=question.space.options,
+        minimize=question.minimize,
+        maximize=question.maximize,
+        metrics=question.metrics,
+        where=[where] if isinstance(where, str) else list(where),
+        method=method,
+        notices=notices,
+    )
+
+
+def _explore_source(
+    question: Question, runs: pd.DataFrame, measure: Measure, budget: int, seed: int
+) -> pd.DataFrame:
+    """Spread two thirds of the runs over the space, and spend the rest near the frontier."""
+    measured = question.measurements(runs, question.source)
+    rows = np.random.default_rng(seed).permutation(np.flatnonzero(question.allowed))
+    goal, tables = len(measured.tried) + budget, [runs] if len(runs) else []
+    exhaustive = len(np.setdiff1d(rows, measured.tried)) <= budget
+    evenly = goal if exhaustive else goal - goal // 3
+    while (done := len(measured.tried)) < goal:
+        chosen = []
+        if done >= evenly and len(measured.rows):
+            count = min(goal - done, (goal - evenly) // SOURCE_ROUNDS + 1)
+            chosen = Auto(question, measured, None, seed).choose_on_source(count)
+        count = (evenly if done < evenly else goal) - done
+        if not (chosen := chosen or spread(question.space, rows, count, measured.tried)):
+            break
+        for row in chosen:
+            tables.append(_run(question, measure, row))
+            measured += question.measurements(tables[-1], question.source)
+    return pd.concat(tables) if tables else runs
+
+
+def _run(question: Question, measure: Measure, row: int) -> pd.DataFrame:
+    (configuration,) = question.space.table.iloc[[row]].to_dict("records")
+    repetitions = list(measure(dict(configuration)) or ()) or [{"run_status": "failed"}]
+    if not all(isinstance(each, Mapping) for each in repetitions):
+        raise InputError("measure must return a list with a dict of metrics for each repetition")
+    return pd.DataFrame([{**each, **configuration} for each in repetitions])
+
+
+def _check_settings(
+    method: str, model: object, budget: int, source_budget: int, suggest: int, seed: int
+) -> None:
     if method not in METHODS:
         raise unknown("method", method, METHODS)
-    options, objectives = list(options), [*minimize, *maximize]
-    table = table[table["machine"].isin([source, target])]
-    known = Space(pd.concat([each[options] for each in (space, table) if each is not None]))
-    on_source, on_target = (
-        Measurements.of(table[table["machine"] == name], known, objectives)
-        for name in (source, target)
+    if model and method != "auto":
+        raise InputError("the paper's method cannot use a runtime model: use --method auto")
+    counts = {"budget": budget, "source_budget": source_budget, "suggest": suggest, "seed": seed}
+    for name, count in counts.items():
+        if not isinstance(count, int | np.integer) or count < 0:
+            raise InputError(f"{name} is {count!r}: give a whole number, 0 or more")
+    if suggest > MOST_SUGGESTIONS:
+        raise InputError(
+            f"{suggest:,} suggestions are past the limit: ask for {MOST_SUGGESTIONS:,}"
+        )
+
+
+def _no_runs(table: pd.DataFrame, machine: str, workload: str | None) -> InputError:
+    machines = sorted(table["machine"].astype(str).unique())
+    if machine not in machines and get_close_matches(machine, machines):
+        return unknown("machine", machine, machines)
+    what = f" of {workload}" if workload else ""
+    others = f" (there are runs on {shorten(', '.join(machines), 60)})" if machines else ""
+    return InputError(
+        f"machine {machine!r} has no runs{what}{others}: measure some with `perfcast run`, "
+        "or give a campaign and a budget"
     )
-    untried = np.random.default_rng(seed).permutation(np.setdiff1d(on_source.rows, on_target.tried))
-    for row in untried[:budget] if measure else ():
-        (configuration,) = known.table.iloc[[row]].to_dict("records")
-        runs = pd.DataFrame(measure(configuration) if measure else [], columns=objectives)
-        on_target += Measurements.of(runs.assign(**configuration), known, objectives)
-    predictors = paper.fit_predictors(known.features[on_source.rows], on_source.means)
-    approximated = paper.approximate(predictors, known.features)
-    linear = method == "paper-linear"
-    transferrers = paper.fit_transferrers(approximated[on_target.rows], on_target.means, linear)
-    values = paper.transfer(transferrers, approximated)
-    answer = known.table.join(pd.DataFrame(values, columns=objectives))
-    answer["optimal"] = optimal(values * np.where(np.isin(objectives, minimize), 1, -1))
-    answer["measured"] = answer.index.isin(on_target.rows)
-    return Frontier(answer, source, target, options, list(minimize), list(maximize), [])
+
+
+def _check_usable(question: Question, runs: pd.DataFrame, measured: Measurements) -> None:
+    if len(measured.rows):
+        return
+    if successful(runs).empty:
+        details = runs["run_detail"].dropna().unique() if "run_detail" in runs else []
+        why = f" ({details[0]})" if len(details) else ""
+        raise InputError(f"every run on {question.source} failed{why}: mend the command first")
+    raise InputError(
+        f"no run on {question.source} has {' and '.join(question.metrics)}: "
+        "measure them there, or name other metrics"
+    )

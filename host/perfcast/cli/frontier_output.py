@@ -1,0 +1,133 @@
+"""A frontier, as people and programs read it."""
+
+import shlex
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import pandas as pd
+
+from perfcast.cli.output import print_json, print_table, results, say
+from perfcast.frontier import Frontier
+from perfcast.frontier.space import spelling
+from perfcast.units import readable
+
+MOST_POINTS = 40
+MOST_EQUIVALENTS = 3
+
+Row = Mapping[str, Any]
+CommandLine = Callable[[dict[str, Any]], str | None]
+
+
+def print_frontier(result: Frontier, command_line: CommandLine | None = None) -> None:
+    table, points = result.table, result.points
+    say(
+        f"Measured {table['measured'].sum():,} of {len(table):,} configurations on "
+        f"{result.target}, and {result.source_table['measured'].sum():,} on {result.source}."
+    )
+    if points.empty:
+        _print_nearest(result)
+        return
+    count = int(points["frontier_point"].max())
+    shown = points[points["frontier_point"].isin(_evenly(count))]
+    rows = shown.groupby("frontier_point").head(1 + MOST_EQUIVALENTS)
+    first = ~rows["frontier_point"].duplicated()
+    labels = [
+        str(point) if new else "=" for point, new in zip(rows["frontier_point"], first, strict=True)
+    ]
+    say("")
+    _print_rows(result, rows, labels)
+    if not first.all():
+        say("= noise cannot separate it from the numbered row above")
+    if len(rows) < len(points):
+        say(f"{len(points) - len(rows):,} more rows are in --json")
+
+    best = _records(points.head(1))[0]
+    objective = result.metrics[0]
+    extreme = "Lowest" if objective in result.minimize else "Highest"
+    conditions = f" with {' and '.join(result.where)}" if result.where else ""
+    say(f"\n{extreme} {objective}{conditions}: {_value(result, best, objective)}")
+    say(f"  {_command(result, best, command_line) or _settings(best, result.options)}")
+
+
+def print_suggestions(result: Frontier, command_line: CommandLine | None = None) -> None:
+    if result.suggestions.empty:
+        say(f"Nothing is left to measure on {result.target}.")
+        return
+    say(f"Measure these on {result.target}, the most useful first:\n")
+    for row in _records(result.suggestions):
+        settings = _settings(row, result.options)
+        command = _command(result, row, command_line)
+        say(f"  {command}  # {settings}" if command else f"  {settings}")
+
+
+def print_rows(result: Frontier, command_line: CommandLine, suggested: bool = False) -> None:
+    """As JSON. The frontier's rows and the suggested ones carry a command, where it is known."""
+    rows = _records(result.table.loc[result.suggestions.index] if suggested else result.table)
+    for row in rows:
+        if suggested or row["frontier_point"]:
+            row["run_command"] = _command(result, row, command_line)
+    print_json(rows)
+
+
+def _print_nearest(result: Frontier) -> None:
+    say("No configuration meets the conditions. The values range as follows:")
+    for metric in result.metrics:
+        ends = (readable(metric, end) for end in result.table[metric].agg(["min", "max"]))
+        say(f"  {metric}: {' to '.join(ends)}")
+
+
+def _print_rows(result: Frontier, table: pd.DataFrame, labels: list[str]) -> None:
+    rows = _records(table)
+    varied = [name for name in result.options if len({spelling(row[name]) for row in rows}) > 1]
+    varied = varied or result.options
+    values = {name: [_value(result, row, name) for row in rows] for name in result.metrics}
+    if "probability" in table:
+        values["P(optimal)"] = [f"{row['probability']:.0%}" for row in rows]
+    values["values"] = ["measured" if _is_measured(result, row) else "predicted" for row in rows]
+    options = [(name, [spelling(row[name]) for row in rows]) for name in varied]
+    columns = [("#", labels), *options, *values.items()]
+    if sum(max(map(len, [name, *cells])) + 2 for name, cells in columns) > results.width:
+        together = ("options", [_settings(row, varied) for row in rows])
+        columns = [("#", labels), together, *values.items()]
+    headers, cells = zip(*columns, strict=True)
+    print_table(headers, zip(*cells, strict=True))
+    say("")
+    if fixed := [name for name in result.options if name not in varied]:
+        say(f"All have {_settings(rows[0], fixed)}")
+    if any(cell.startswith("~") for name in result.metrics for cell in values[name]):
+        say("~ predicted" + ("; ± spans a 90% interval" if "probability" in table else ""))
+
+
+def _is_measured(result: Frontier, row: Row) -> bool:
+    """The paper's method replaces even measured values by its predictions."""
+    return row["measured"] and result.method == "auto"
+
+
+def _value(result: Frontier, row: Row, metric: str) -> str:
+    value, low, high = (row.get(metric + end) for end in ("", "_low", "_high"))
+    text = readable(metric, value)
+    if low is None or high is None:
+        return f"~{text}"
+    if low == high or row["measured"]:
+        return text
+    half = (high - low) / 2
+    if not value or half > abs(value) / 2:
+        return f"~{text} ({readable(metric, low)} to {readable(metric, high)})"
+    return f"~{text} ±{max(half / abs(value), 0.01):.0%}"
+
+
+def _evenly(count: int) -> list[int]:
+    """The numbers of at most MOST_POINTS of so many points, with both ends."""
+    return [1 + round(step * (count - 1) / (MOST_POINTS - 1)) for step in range(MOST_POINTS)]
+
+
+def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
+    return table.astype(object).where(table.notna(), None).to_dict("records")
+
+
+def _settings(row: Row, options: list[str]) -> str:
+    return " ".join(f"{name}={shlex.quote(spelling(row[name]))}" for name in options)
+
+
+def _command(result: Frontier, row: Row, command_line: CommandLine | None) -> str | None:
+    return command_line({name: row[name] for name in result.options}) if command_line else None

@@ -1,0 +1,150 @@
+"""What is asked of a table, checked before anything is fitted or measured."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from perfcast.columns import BOOKKEEPING, IDENTITY, option_columns
+from perfcast.errors import InputError, unknown
+from perfcast.frontier.dominance import optimal
+from perfcast.frontier.limits import Limit
+from perfcast.frontier.measurements import Measurements
+from perfcast.frontier.space import Space
+
+MOST_CONFIGURATIONS = 200_000
+MOST_OPTIONS = 50
+MOST_METRICS = 8
+VERDICTS = ("optimal", "measured", "failed", "probability", "frontier_point")
+
+
+@dataclass(frozen=True)
+class Question:
+    source: str
+    target: str
+    minimize: list[str]
+    maximize: list[str]
+    limits: list[Limit]  # on metrics
+    space: Space  # those asked about, then any others that were measured
+    asked: int  # how many of `space` were asked about
+    allowed: np.ndarray  # whether each was asked about and meets the conditions on options
+
+    @property
+    def objectives(self) -> list[str]:
+        return [*self.minimize, *self.maximize]
+
+    @property
+    def metrics(self) -> list[str]:
+        """The objectives, then the metrics that are only limited."""
+        return list(dict.fromkeys([*self.objectives, *(limit.name for limit in self.limits)]))
+
+    def costs(self, values: np.ndarray) -> np.ndarray:
+        """From a last axis of `metrics` to one of objectives to minimise."""
+        signs = np.repeat([1, -1], [len(self.minimize), len(self.maximize)])
+        return values[..., : len(signs)] * signs
+
+    def admits(self, values: np.ndarray) -> np.ndarray:
+        """Which values, with a last axis of `metrics`, meet every limit."""
+        admitted = np.ones(values.shape[:-1], bool)
+        for limit in self.limits:
+            admitted &= limit.admits(values[..., self.metrics.index(limit.name)])
+        return admitted
+
+    def front(self, values: np.ndarray, working: np.ndarray) -> np.ndarray:
+        """The numbers of the optimal rows, among those `working` that meet the conditions."""
+        rows = np.flatnonzero(self.allowed & working & self.admits(values))
+        return rows[optimal(self.costs(values[rows]))]
+
+    def measurements(self, runs: pd.DataFrame, machine: str) -> Measurements:
+        return Measurements.of(runs, self.space, self.metrics, machine)
+
+
+def select_runs(
+    table: pd.DataFrame, machines: Sequence[str], workload: str | None = None
+) -> pd.DataFrame:
+    """The runs of one workload on these machines."""
+    if "machine" not in table:
+        raise InputError("the table has no 'machine' column: add one that names each run's machine")
+    table = table[table["machine"].astype(str).isin(machines)]
+    names = table["workload"].dropna().astype(str).unique() if "workload" in table else []
+    if workload is None and len(names) > 1:
+        raise InputError(
+            f"the runs are of {len(names)} workloads, such as {names[0]!r} and {names[1]!r}: "
+            "choose one with --workload"
+        )
+    if workload is None or table.empty:
+        return table
+    if workload not in names:
+        raise unknown("workload", workload, names)
+    return table[table["workload"].astype(str) == workload]
+
+
+def pose(
+    runs: pd.DataFrame,
+    source: str,
+    target: str,
+    options: Sequence[str] | None,
+    minimize: Sequence[str],
+    maximize: Sequence[str],
+    where: Sequence[str],
+    space: pd.DataFrame | None,
+) -> Question:
+    if source == target:
+        raise InputError(f"{source!r} is both source and target: name two machines")
+    minimize, maximize = _listed(minimize), _listed(maximize)
+    options = _listed(options or ()) or (option_columns(runs) if space is None else list(space))
+    limits = [Limit.parse(text) for text in _listed(where)]
+    on_metrics = [limit for limit in limits if limit.name not in options]
+    _check_names(options, [*minimize, *maximize], on_metrics)
+    for table in (each for each in (space, runs if len(runs) else None) if each is not None):
+        for name in (name for name in options if name not in table):
+            raise unknown("option", name, set(table) - {*IDENTITY, *BOOKKEEPING})
+
+    if space is not None:
+        _check_size(len(space))
+    asked = Space((runs if space is None else space)[options])
+    others = runs[options][asked.locate(runs) < 0] if len(runs) else runs
+    known = Space(pd.concat([asked.table, others])) if len(others) else asked
+    _check_size(len(known))
+    allowed = np.arange(len(known)) < len(asked)
+    for limit in (limit for limit in limits if limit.name in options):
+        allowed &= limit.admits_option(known.table[limit.name])
+        if not allowed.any():
+            raise InputError(f"no configuration has {limit}: loosen the condition")
+    return Question(source, target, minimize, maximize, on_metrics, known, len(asked), allowed)
+
+
+def _listed(names: Sequence[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
+
+
+def _check_size(configurations: int) -> None:
+    if configurations == 0:
+        raise InputError("the space has no configurations: give at least one")
+    if configurations > MOST_CONFIGURATIONS:
+        raise InputError(
+            f"{configurations:,} configurations are past the limit of {MOST_CONFIGURATIONS:,}: "
+            "fix some options, or use fewer values"
+        )
+
+
+def _check_names(options: list[str], objectives: list[str], limits: list[Limit]) -> None:
+    if not objectives:
+        raise InputError("there is no objective: name a metric with --minimize or --maximize")
+    if not options:
+        raise InputError("the runs declare no options: name their columns with --option")
+    metrics = {*objectives, *(limit.name for limit in limits)}
+    for kind, names, most in ("options", options, MOST_OPTIONS), ("metrics", metrics, MOST_METRICS):
+        if len(names) > most:
+            raise InputError(f"{len(names)} {kind} are past the limit of {most}: name fewer")
+    named = [*options, *objectives]
+    for name in (name for name in named if named.count(name) > 1):
+        raise InputError(f"{name!r} is named twice: give it once, as an option or an objective")
+    taken = {*VERDICTS, *(f"{metric}_{end}" for metric in metrics for end in ("low", "high"))}
+    for name in taken & {*options, *metrics}:
+        raise InputError(f"the result has its own column {name!r}: rename yours")
+    for limit in limits:
+        if not limit.bounds:
+            raise InputError(f"{limit.name!r} is not an option, so compare it with < or >")
+        limit.admits(0.0)  # a bad number fails now, not after the measurements

@@ -1,0 +1,109 @@
+"""One objective's runs on one machine, on a scale where machines differ by a near-constant."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+OUTLIER_DEVIATIONS = 5
+MAD_TO_DEVIATION = 1.4826
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Logarithmic for values of one sign. Otherwise linear within `unit` of zero, then likewise."""
+
+    sign: float  # 0 where values touch or cross zero
+    unit: float
+
+    @classmethod
+    def suiting(cls, on_source: pd.Series, on_target: pd.Series) -> "Scale":
+        signs = np.unique(np.sign(np.r_[on_source, on_target]))
+        sizes = on_source[on_source != 0].abs()
+        return cls(signs[0] if len(signs) == 1 else 0.0, sizes.median() if len(sizes) else 1.0)
+
+    def apply(self, values: np.ndarray) -> np.ndarray:
+        if self.sign:
+            return self.sign * np.log(self.sign * values / self.unit)
+        return np.arcsinh(values / self.unit)
+
+    def bound(self, value: float) -> float:
+        """A limit, which may lie where no value can."""
+        beyond = self.sign and self.sign * value <= 0
+        return -self.sign * np.inf if beyond else float(self.apply(np.array(value)))
+
+    def undo(self, scaled: np.ndarray) -> np.ndarray:
+        return self.unit * (
+            self.sign * np.exp(self.sign * scaled) if self.sign else np.sinh(scaled)
+        )
+
+
+@dataclass(frozen=True)
+class Readings:
+    rows: np.ndarray
+    raw: np.ndarray  # the mean of each row's repetitions, without outliers
+    values: np.ndarray  # the same, scaled
+    variance: np.ndarray  # of `values`; 0 where nothing was repeated
+    noise: float | None  # one repetition's standard deviation; None where nothing was repeated
+
+    @classmethod
+    def of(cls, runs: pd.Series, scale: Scale) -> "Readings":
+        """From repetitions, indexed by their configuration's row."""
+        scaled = scale.apply(runs)
+        by_row = scaled.groupby(level=0)
+        off = (scaled - by_row.transform("median")).abs()
+        # The larger of two estimates: a few repetitions can agree by chance, and short runs are
+        # noisier than the rest. Of two repetitions, neither is ever the outlier.
+        pooled = off[off > 0].median() if off.any() else 0.0
+        typical = MAD_TO_DEVIATION * off.groupby(level=0).transform("median").clip(lower=pooled)
+        kept = (off <= OUTLIER_DEVIATIONS * typical).to_numpy()
+
+        usual = runs[kept].groupby(level=0)
+        raw = usual.mean().where(usual.min() < usual.max(), usual.min())
+        counts = usual.size().to_numpy()
+        own = scaled[kept].groupby(level=0).var().to_numpy()
+        noise = float(np.sqrt(np.median(own[counts > 1]))) if (counts > 1).any() else None
+        # Each row's own variance, with the typical one counting for three more repetitions.
+        variance = (np.nan_to_num(own) * (counts - 1) + 3 * (noise or 0) ** 2) / (counts + 2)
+        values = raw.to_numpy()
+        return cls(raw.index.to_numpy(), values, scale.apply(values), variance / counts, noise)
+
+    def restore(self, values: np.ndarray, twin: np.ndarray, exact: np.ndarray) -> np.ndarray:
+        """`values`, with the readings themselves where `exact`: scaling and back would round."""
+        read = np.full(len(values), np.nan)
+        read[twin[self.rows]] = self.raw
+        return np.where(exact & ~np.isnan(read[twin]), read[twin], values)
+
+
+def twins(coordinates: np.ndarray, machines: list[Readings]) -> np.ndarray:
+    """For each configuration, the first that differs from it only in options that do nothing.
+
+    An option does nothing if it was varied alone at least twice, and never changed a value.
+    Twins are modelled as one, which keeps their exact ties: those decide who is on the frontier.
+    """
+    kept = list(range(coordinates.shape[1]))
+    if any(each.noise for each in machines):
+        return np.arange(len(coordinates))
+
+    def repeats(options: list[int]) -> int:
+        """How many readings repeat another in these options, or -1 if any two then disagree."""
+        count = 0
+        for each in machines:
+            first = _first_equal(coordinates[each.rows][:, options])
+            if (each.raw != each.raw[first]).any():
+                return -1
+            count += len(first) - len(np.unique(first))
+        return count
+
+    for option in reversed(range(len(kept))):
+        others = [each for each in kept if each != option]
+        if repeats(others) >= repeats(kept) + 2:
+            kept = others
+    return _first_equal(coordinates[:, kept])
+
+
+def _first_equal(rows: np.ndarray) -> np.ndarray:
+    codes = np.zeros(len(rows), int)
+    for column in rows.T:
+        codes = pd.factorize(codes * len(rows) + pd.factorize(column)[0])[0]
+    return np.unique(codes, return_index=True)[1][codes]
