@@ -1,0 +1,107 @@
+"""Turn a workload's sources, or its build command, into a build for one machine."""
+
+import os
+import re
+import shlex
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from perfcast.campaign.uploads import MOST_FILES, files_under, matches
+from perfcast.errors import InputError
+from perfcast.machines.builds import Build
+from perfcast.machines.compilers import Compiler
+
+C_SUFFIXES = (".c", ".S", ".s")
+CXX_SUFFIXES = (".cc", ".cpp", ".cxx", ".c++", ".C")
+_HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx")
+_INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n\0]+)[">]', re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Sources:
+    listed: tuple[Path, ...]
+    start: Path  # the folder here that the build's own stands for
+
+    @classmethod
+    def find(cls, typed: Sequence[str], folder: Path) -> "Sources":
+        listed: dict[Path, None] = {}
+        for path in (path for each in typed for path in matches(Path(each), folder)):
+            for file in files_under(path):
+                listed[file] = None
+                if len(listed) > MOST_FILES:
+                    raise InputError(f"{path} is past the limit of {MOST_FILES:,} source files")
+        if listed and all(map(os.path.isabs, typed)):  # so that where they lie changes nothing
+            folder = Path(os.path.commonpath([each.parent for each in listed]))
+        return cls(tuple(listed), folder)
+
+    def compile(self, program: str, compiler: Compiler, flags: Sequence[str]) -> tuple[Build, str]:
+        """The build of one program, and the compiler and flags to record."""
+        c, cxx = self._names(C_SUFFIXES), self._names(CXX_SUFFIXES)
+        if not c and not cxx:
+            raise InputError("`sources` has no C or C++ file: add one, or a `build` command")
+        headers = dict.fromkeys(os.path.dirname(each) for each in self._names(_HEADER_SUFFIXES))
+        includes = [f"-I{each}" for each in headers]
+        commands = []
+        if c and cxx:  # a C++ compiler would take the C files for C++
+            c_flags = [each for each in flags if not re.match(r"-std=\w+\+\+", each)]
+            objects = [f"{index}.o" for index in range(len(c))]
+            for source, made in zip(c, objects, strict=True):
+                commands.append([*compiler.cc, "-c", "-o", made, source, *includes, *c_flags])
+            c = objects
+        driver, linking = compiler.cxx if cxx else compiler.cc, compiler.link_flags(bool(cxx))
+        # In a folder of its own, as a folder of sources may bear the program's name.
+        output = f"made/{program}"
+        link = [*driver, "-s", "-o", output, *cxx, *c, *includes, *flags, *linking, "-lm"]
+        script = "\n".join(map(shlex.join, [["mkdir", "-p", "made"], *commands, link]))
+        searched = [each[2:] for each in (*includes, *flags) if each.startswith("-I")]
+        inputs, start = self._placed(self._with_headers([self.start / each for each in searched]))
+        build = Build(script, inputs, (output,), compiler.version, start, remote=compiler.remote)
+        return build, _record(compiler, driver, [*flags, *linking])
+
+    def run(
+        self,
+        script: str,
+        outputs: Sequence[str],
+        compiler: Compiler | None,
+        flags: Sequence[str],
+        variables: dict[str, str],
+    ) -> tuple[Build, str]:
+        """The user's own build, with the machine's compiler in the variables that make reads."""
+        env = {"CFLAGS": " ".join(flags), "CXXFLAGS": " ".join(flags)}
+        record = f"{script.strip()} with {shlex.join(flags)}"
+        if compiler:
+            env |= {"CC": " ".join(compiler.cc), "CXX": " ".join(compiler.cxx)}
+            env["LDFLAGS"] = " ".join(compiler.link_flags(bool(self._names(CXX_SUFFIXES))))
+            record = f"{script.strip()} with {_record(compiler, compiler.cc, flags)}"
+        inputs, start = self._placed(self.listed)
+        version = compiler.version if compiler else ""
+        return Build(script, inputs, tuple(outputs), version, start, env | variables), record
+
+    def _names(self, suffixes: tuple[str, ...]) -> list[str]:
+        chosen = (each for each in self.listed if each.suffix in suffixes)
+        return [f"./{os.path.relpath(each, self.start)}" for each in chosen]
+
+    def _with_headers(self, searched: Sequence[Path]) -> list[Path]:
+        """With the headers that they include, so that a change in one builds again."""
+        files, seen = list(self.listed), set(self.listed)
+        searched = [each for each in searched if not str(each).startswith("/usr/")]
+        for file in files:
+            for name in map(os.fsdecode, _INCLUDE.findall(file.read_bytes())):
+                near = (Path(os.path.abspath(each / name)) for each in (file.parent, *searched))
+                header = next(filter(os.path.isfile, near), None)
+                if header and header not in seen and not os.path.isabs(name):
+                    seen.add(header)
+                    files.append(header)
+        return files
+
+    def _placed(self, files: Sequence[Path]) -> tuple[dict[str, Path], str]:
+        root = os.path.commonpath([self.start, *(each.parent for each in files)])
+        inputs = {os.path.relpath(each, root): each for each in files}
+        return inputs, os.path.relpath(self.start, root)
+
+
+def _record(compiler: Compiler, driver: Sequence[str], flags: Sequence[str]) -> str:
+    words = ["zig", *driver[3:]] if driver[0] == sys.executable else driver
+    return f"{shlex.join([*words, *flags])} [{compiler.version}]"
