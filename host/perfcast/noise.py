@@ -63,6 +63,10 @@ def review_wait(machine: Machine, result: dict[str, Any]) -> list[Notice]:
     return []
 
 
+def cure_for_throttling(causes: Sequence[str]) -> str:
+    return "use a stronger power supply" if UNDER_VOLTAGE in causes else "add a heat sink or a fan"
+
+
 def brief(names: Sequence[str], most: int = 6) -> str:
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
@@ -84,12 +88,8 @@ def _throttling(machine: Machine, runs: list[Run]) -> list[Notice]:
     if not causes:
         return []
     named = sorted({cause for each in causes for cause in each})
-    return [
-        Notice(
-            f"{machine.name} was throttled in {len(causes)} of {len(runs)} runs ({brief(named)})",
-            "use a stronger power supply" if UNDER_VOLTAGE in named else "add a heat sink or a fan",
-        )
-    ]
+    problem = f"{machine.name} was throttled in {len(causes)} of {len(runs)} runs ({brief(named)})"
+    return [Notice(problem, cure_for_throttling(named))]
 
 
 def _times(runs: Repetitions) -> list[float]:

@@ -63,6 +63,10 @@ class Conditions:
             self._sampled = now
         return self._sample
 
+    def past_throttling(self) -> list[str]:
+        """Why a Raspberry Pi has been slowed at some time since it booted."""
+        return _named(self._firmware_bits() >> 16)
+
     def wait_to_cool(self) -> None:
         """Wait until the chip is clear of its limit, for as long as waiting helps."""
         if self.sample().get("celsius", 0) < self.too_hot:
@@ -84,7 +88,7 @@ class Conditions:
         start = self._system.read("/proc/stat")
         for seconds in (_GLANCE_SECONDS, _LOOK_SECONDS):
             self._stopping.wait(seconds)
-            share = busy_share(start, self._system.read("/proc/stat"), self._cpus)
+            share = _busy_share(start, self._system.read("/proc/stat"), self._cpus)
             if not share:
                 break
         return share
@@ -105,14 +109,20 @@ class Conditions:
         readings = self._readings([f"{zone}/temp" for zone in self._zones])
         return round(max(readings, default=0) / 1000, 1)
 
+    def _firmware_bits(self) -> int:
+        return max(self._readings(self._firmware, 16), default=0)
+
     def _causes(self) -> list[str]:
-        bits = max([*self._readings(self._firmware, 16), 0]) | any(self._readings(self._alarm))
-        causes = [cause for bit, cause in enumerate(_FIRMWARE_BITS) if bits >> bit & 1]
+        causes = _named(self._firmware_bits() | any(self._readings(self._alarm)))
         before, self._tally = self._tally, self._readings(self._tallies)
         return causes if before == self._tally else [*causes, "too hot"]
 
 
-def busy_share(before: str, after: str, cpus: Sequence[int]) -> float:
+def _named(bits: int) -> list[str]:
+    return [cause for bit, cause in enumerate(_FIRMWARE_BITS) if bits >> bit & 1]
+
+
+def _busy_share(before: str, after: str, cpus: Sequence[int]) -> float:
     """From two readings of /proc/stat."""
     shares = [0.0]
     for cpu in cpus:

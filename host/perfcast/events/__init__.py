@@ -1,7 +1,7 @@
 """Event names, and the passes in which a machine counts them."""
 
 from perfcast.events.access import self_test_notices
-from perfcast.events.names import canonical, is_event
+from perfcast.events.names import canonical, column_of, is_event, split_events
 from perfcast.events.plan import PassPlan, plan_passes
 from perfcast.events.simulated import cache_geometry
 
@@ -9,7 +9,9 @@ __all__ = [
     "PassPlan",
     "cache_geometry",
     "canonical",
+    "column_of",
     "is_event",
     "plan_passes",
     "self_test_notices",
+    "split_events",
 ]

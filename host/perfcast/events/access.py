@@ -4,7 +4,7 @@ from perfcast.errors import InputError, Notice
 from perfcast.events.pmu import Pmu
 from perfcast.machines.machine import Machine
 
-_USER_LEVEL, _KERNEL_LEVEL = 2, 1  # the highest perf_event_paranoid that allows each
+USER_LEVEL, _KERNEL_LEVEL = 2, 1  # the highest perf_event_paranoid that allows each
 
 
 def refusal(machine: Machine, kernel: bool = False) -> Notice | None:
@@ -18,7 +18,7 @@ def refusal(machine: Machine, kernel: bool = False) -> Notice | None:
             f"the kernel of {machine.name} cannot count events ({reason})",
             "use one built with CONFIG_PERF_EVENTS, or deploy with --counters cachegrind",
         )
-    level = _KERNEL_LEVEL if kernel else _USER_LEVEL
+    level = _KERNEL_LEVEL if kernel else USER_LEVEL
     denied = f"no permission to count {'in the kernel' if kernel else 'events'} on {machine.name}"
     if paranoid is not None and paranoid > level:
         return Notice(
@@ -57,15 +57,21 @@ def partial_pmu(machine: Machine) -> Notice | None:
     )
 
 
-def check_core_types(machine: Machine) -> None:
+def mixed_cores(machine: Machine) -> Notice | None:
     cpus = set(machine.cpus)
     parts = [sorted(cpus.intersection(kind)) for kind in machine.facts.get("core_types", ())]
     listed = [",".join(map(str, part)) for part in parts if part]
-    if len(listed) > 1:
-        raise InputError(
-            f"the CPUs of {machine.name} span kinds of core, whose times and counts do not mix: "
-            f"deploy a machine for each, with --cpus {' and --cpus '.join(listed)}"
-        )
+    if len(listed) < 2:
+        return None
+    return Notice(
+        f"the CPUs of {machine.name} span kinds of core, whose times and counts do not mix",
+        f"deploy a machine for each, with --cpus {' and --cpus '.join(listed)}",
+    )
+
+
+def check_core_types(machine: Machine) -> None:
+    if mixed := mixed_cores(machine):
+        raise InputError(f"{mixed.problem}: {mixed.remedy}")
 
 
 def self_test_notices(machine: Machine) -> list[Notice]:

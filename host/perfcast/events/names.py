@@ -16,6 +16,11 @@ _ALIASES = {
     "migrations": "cpu-migrations",
 }
 _RAW = re.compile(r"(?:r?0x|r(?=[a-f]*\d|..$))([0-9a-f]{1,16})", re.IGNORECASE)  # not "read"
+_TYPED = re.compile(
+    r"(?:(?:cpu|cpu_core|cpu_atom|armv\w+)/(?P<of_core>[\w-]+)/|(?P<name>.*?))"
+    r"(?:(?::|(?<=/))(?P<modifiers>[ukhpPGHDSIeW]+))?",
+    re.DOTALL,
+)
 
 
 def _folded(name: str) -> str:
@@ -36,6 +41,23 @@ def canonical(name: str) -> str:
     """The column of an event. An unknown name comes back unchanged."""
     code = raw_code(name)
     return _COLUMN_OF.get(_folded(name), name) if code is None else f"r{code:02x}"
+
+
+def split_events(text: str) -> list[str]:
+    """The events of a list as `perf stat -e` takes it. Its groups mean nothing here."""
+    return re.findall(r"[^\s,{}/]*/[^/]*/\w*|[^\s,{}]+", text)
+
+
+def undecorated(typed: str) -> tuple[str, str]:
+    """An event without the name of its core's PMU, and its modifiers: cpu/cycles/u."""
+    match = _TYPED.fullmatch(typed.strip())
+    assert match
+    return match["of_core"] or match["name"], match["modifiers"] or ""
+
+
+def column_of(typed: str) -> str:
+    """The column in which perfcast puts an event that it was asked to count."""
+    return canonical(undecorated(typed)[0])
 
 
 def is_event(name: str) -> bool:

@@ -1,11 +1,9 @@
 """Every event that one machine offers, from whatever source."""
 
-import re
-
 from perfcast.errors import InputError, Notice, unknown
 from perfcast.events import access, simulated
 from perfcast.events.event import Event
-from perfcast.events.names import COLUMNS, canonical, raw_code
+from perfcast.events.names import COLUMNS, canonical, raw_code, undecorated
 from perfcast.events.packing import pack
 from perfcast.events.pmu import Pmu
 from perfcast.machines.machine import Machine
@@ -26,7 +24,7 @@ _MOST_TELLING = (
     "dTLB-load-misses",
 )
 _USUAL_SOFTWARE = ("task-clock", "page-faults", "context-switches")
-_MODIFIER = re.compile(r"(.+?)(?::|(?<=/))([ukhpPGHDSIeW]+)")
+_LONGEST_NAME = 200
 
 
 class Offer:
@@ -40,24 +38,20 @@ class Offer:
         self._beside_cores = {name: tuple(code) for name, code in listed.items() if "/" in name}
 
     def column(self, typed: str) -> str:
-        name = typed.strip()
-        if modified := _MODIFIER.fullmatch(name):
-            name = modified[1]
-            if set(modified[2]) != set("uk" if self._kernel else "u"):
-                raise InputError(
-                    f"event {typed!r} has a modifier, but all events share one scope: "
-                    f"write {name!r}, and count the kernel too with --kernel"
-                )
-        if name.startswith(f"{self.machine.facts.get('counters', {}).get('pmu')}/"):
-            name = name.split("/")[1]
+        name, modifiers = undecorated(typed[:_LONGEST_NAME])
+        if modifiers and set(modifiers) != set("uk" if self._kernel else "u"):
+            raise InputError(
+                f"event {typed!r} has a modifier, but all events share one scope: "
+                f"write {name!r}, and count the kernel too with --kernel"
+            )
         column = canonical(name)
         if column in COLUMNS or column in self.listed or raw_code(column) is not None:
             return column
-        error = unknown("event", typed, [*COLUMNS, *self.listed])
+        error = unknown("event", name, [*COLUMNS, *self.listed])
         if "did you mean" in str(error):
             raise error
         raise InputError(
-            f"unknown event {typed!r}: give a raw code such as r08, "
+            f"unknown event {name!r}: give a raw code such as r08, "
             f"or a name from `perfcast events {self.machine.name}`"
         )
 

@@ -7,7 +7,7 @@ from perfcast.errors import InputError
 from perfcast.events import catalogue
 from perfcast.events.event import Event
 from perfcast.events.names import canonical, raw_code
-from perfcast_agent.generic_events import ARM_CODES, CERTAIN
+from perfcast_agent.generic_events import ARM_CODES, CERTAIN, RAW
 
 _SAFE_WIDTH_ON_X86 = 4  # many events can use only the first four counters
 _OFFCORE_REGISTERS = 2  # on Intel, each event of the last cache or of memory needs one
@@ -19,6 +19,7 @@ class Pmu:
         self._counters = counters = facts.get("counters", {})
         self._model: str = facts.get("model", "")
         self.name: str = counters.get("pmu", "")
+        self.raw_type: int = counters.get("type", RAW)
         self.capacity: int = counters.get("capacity", 0)
         self.dead: list[str] = counters.get("dead", [])
         self.is_arm = self.name.lower().startswith("armv")
@@ -75,7 +76,7 @@ class Pmu:
         return Event(name, "pmu", (kind, config), width, name not in CERTAIN and not self.dead)
 
     def _raw(self, column: str, code: int) -> Event:
-        event = Event(column, "pmu", (self._counters["type"], code), self._unknown_width(), False)
+        event = Event(column, "pmu", (self.raw_type, code), self._unknown_width(), False)
         if not self.is_arm:
             return event
         widest = _WIDEST_ARM_CODE.get(self.name[:5].lower()) or _WIDEST_ARM_CODE.get(self._model)
