@@ -1,0 +1,56 @@
+#include "counting.h"
+
+#include "event.h"
+
+/* User time is sampled at clock ticks, so it may run ahead of the truth by a few. */
+#define TICK_SLACK_NS (BILLION / 20)
+
+void open_counters(struct counting *counting, const struct request *request,
+                   const cpu_set_t *cpus) {
+    unsigned flags = AML_INHERIT | FROM_EXEC | (request->kernel ? AML_KERNEL : 0);
+    struct counting previous = *counting;
+    counting->count = request->event_count;
+    for (int i = 0; i < counting->count; i++) {
+        const struct event *event = &request->events[i];
+        if (aml_needs_pmu(event) &&
+            !(counting->knows_pmu && CPU_EQUAL(cpus, &counting->pmu_cpus))) {
+            counting->pmu = aml_find_pmu(cpus);
+            counting->pmu_cpus = *cpus;
+            counting->knows_pmu = true;
+        }
+        /* No group: one event too many would then cost all the others their counts. */
+        counting->fds[i] = aml_open_event(event, &counting->pmu, flags, -1);
+    }
+    /* Only now: the kernel patches its own code whenever the last event of a kind closes. */
+    for (int i = 0; i < previous.count; i++)
+        if (previous.fds[i] >= 0)
+            aml_sys_close(previous.fds[i]);
+}
+
+static int64_t count_of(int fd, const struct start *start, const struct result *result) {
+    struct event_reading reading;
+    int error = fd < 0 ? fd : result->start_errno ? -ESRCH : aml_sys_read(fd, &reading);
+    if (error)
+        return error;
+    /* A process that gains privileges loses its counters. Its time gives it away. */
+    if (start->changes_user ||
+        result->usage.user_ns > 2 * (int64_t)reading.time_enabled + TICK_SLACK_NS)
+        return -ECHILD;
+    return time_lost(&reading) || !reading.time_running ? -EBUSY : (int64_t)reading.value;
+}
+
+void read_counters(const struct counting *counting, const struct request *request,
+                   const struct start *start, struct result *result) {
+    for (int i = 0; i < counting->count; i++) {
+        const struct event *event = &request->events[i];
+        int fd = counting->fds[i];
+        bool is_switches = event->type == TYPE_SOFTWARE && event->config == SOFTWARE_SWITCHES;
+        if (is_switches && !result->start_errno) { /* rusage has them, and needs no permission */
+            result->counts[i] =
+                result->usage.voluntary_switches + result->usage.involuntary_switches;
+        } else {
+            result->counts[i] = count_of(fd, start, result);
+            result->open_errnos[i] = fd < 0 ? -fd : 0;
+        }
+    }
+}

@@ -1,0 +1,31 @@
+/* What a run came to. */
+#pragma once
+
+#include "base.h"
+
+enum { TAIL_SIZE = 2048 };
+
+struct usage {
+    int64_t user_ns, system_ns, max_rss_bytes, voluntary_switches, involuntary_switches;
+};
+
+struct tail {
+    size_t length;
+    char text[TAIL_SIZE];
+};
+
+struct result {
+    int start_errno; /* if not 0, the tail says what failed */
+    bool timed_out;
+    int exit_code, signal; /* -1 for the one that does not apply */
+    int64_t nanoseconds;
+    struct usage usage;
+    int64_t counts[AML_MAX_EVENTS]; /* negative errno if missing */
+    int open_errnos[AML_MAX_EVENTS];
+    int64_t stdout_bytes; /* negative if unknown */
+    struct tail stderr_tail;
+};
+
+static inline bool succeeded(const struct result *result) {
+    return !result->timed_out && result->exit_code == 0;
+}
