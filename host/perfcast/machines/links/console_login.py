@@ -1,0 +1,135 @@
+"""Reaching a shell on a console, whatever state it is in.
+
+Prompts only suggest what to type. Only our own marker proves that a shell is there.
+"""
+
+import re
+import time
+from secrets import token_hex
+
+from perfcast.errors import LinkError, MachineError
+from perfcast.machines.links.checked_lines import EXIT_LINE, GREETING
+from perfcast.machines.links.link import Pipe, halved, last_words, plain_text
+from perfcast.machines.links.login import PASSWORD_VARIABLE, Login
+
+# Ctrl-Q undoes a Ctrl-S. Eight Ctrl-C end an agent, and fewer end anything else.
+INTERRUPT = b"\x11" + b"\x03" * 8
+
+_PATIENCE_SECONDS = 10.0
+_BOOT_SECONDS = 90.0  # for a console that shows signs of Linux
+_LOGIN_SECONDS = 15.0
+_QUIET_SECONDS = 0.15
+_MOST_REFUSALS = 2  # the line itself may have damaged the first password
+
+_KERNEL_MESSAGE = re.compile(r"\[ *\d+\.\d+\] [^\n]*\n")
+_LOGIN_PROMPT = re.compile(r"(?<!last )login: *\Z", re.IGNORECASE)
+_PASSWORD_PROMPT = re.compile(r"password[^\n:]*: *\Z", re.IGNORECASE)
+_ANY_PROMPT = re.compile(r"[#$%>:] *\Z")
+_EXPIRED = re.compile(r"(current|new|old)( unix)? password: *\Z", re.IGNORECASE)
+
+
+class ConsoleLogin:
+    def __init__(self, pipe: Pipe, user: str | None, login: Login) -> None:
+        self.has_logged_in = False
+        self._pipe, self._user, self._login = pipe, user, login
+        self._marker = token_hex(6)
+        self._heard = bytearray()
+        self._refusals = 0
+        self._slowness = 1.0
+        self._deadline = self._limit = 0.0
+
+    def reach_shell(self) -> None:
+        self._marker, self._limit = token_hex(6), time.monotonic() + _BOOT_SECONDS
+        self._deadline = time.monotonic() + _PATIENCE_SECONDS
+        screen = self._interrupt()
+        while self._marker not in screen:
+            if time.monotonic() > min(self._deadline, self._limit):
+                raise self._no_shell()
+            if "Unknown command 'sh'" in screen:
+                raise LinkError(f"{self._pipe.name} is at a boot loader's prompt: boot Linux")
+            if _LOGIN_PROMPT.search(screen):
+                screen = self._log_in()
+            elif GREETING in screen:
+                screen = self._type(EXIT_LINE, 1.0)
+            elif _PASSWORD_PROMPT.search(screen):
+                screen = self._type(b"\r", _LOGIN_SECONDS, _LOGIN_PROMPT)
+            else:
+                screen = self._probe()
+
+    def _interrupt(self) -> str:
+        self._type(INTERRUPT, 0.3)
+        return self._type(b"\r", 0.5)
+
+    def _probe(self) -> str:
+        probe = f" sh -c 'echo {halved(self._marker)}'\r".encode()
+        awaited = re.compile(f"{self._marker}|{GREETING}|{_PASSWORD_PROMPT.pattern}", re.IGNORECASE)
+        screen = self._type(probe, self._slowness, awaited)
+        if awaited.search(screen) or _LOGIN_PROMPT.search(screen) or "Unknown command" in screen:
+            return screen
+        self._slowness = min(self._slowness * 1.3, 3.0)
+        return screen + self._interrupt()
+
+    def _log_in(self) -> str:
+        name = self._pipe.name
+        if not self._user:
+            raise MachineError(f"{name} asks who logs in: write the address as serial://USER@PORT")
+        # Ctrl-U first, as noise on the line may have typed something.
+        screen = self._type(f"\x15{self._user}\r".encode(), _LOGIN_SECONDS / 3, _ANY_PROMPT)
+        self.has_logged_in = True
+        self._deadline = self._limit
+        if not _PASSWORD_PROMPT.search(screen) or self._user not in screen.split():
+            return screen
+        prompt = f"Password for {self._user} on {name}"
+        if (password := self._login.secret(prompt)) is None:
+            self._pipe.write(INTERRUPT)
+            raise MachineError(
+                f"{name} asks for the password of {self._user}: "
+                f"set {PASSWORD_VARIABLE}, or run in a terminal to type it"
+            )
+        if late := self._type(b"", 0):  # login gave up while the user typed, and would echo it
+            return late + self._interrupt()
+        screen = self._type(f"{password}\r".encode(), _LOGIN_SECONDS, _ANY_PROMPT)
+        if _EXPIRED.search(screen):
+            self._pipe.write(INTERRUPT)
+            raise MachineError(f"the password of {self._user} on {name} has expired: set a new one")
+        if _LOGIN_PROMPT.search(screen):
+            self._refusals += 1
+        if self._refusals >= _MOST_REFUSALS:
+            self._login.forget(prompt)
+            raise MachineError(
+                f"{name} refused the password of {self._user}: check it and the user's name"
+            )
+        return screen
+
+    def _type(self, keys: bytes, seconds: float, awaited: re.Pattern[str] = _ANY_PROMPT) -> str:
+        """What the console shows once it is quiet at `awaited`, or else after `seconds`."""
+        pipe = self._pipe
+        pipe.unread.clear()
+        pipe.write(keys)
+        deadline = time.monotonic() + seconds + 200 / (pipe.bytes_per_second or 11_520)
+        while True:
+            is_quiet = not pipe.fill(_QUIET_SECONDS)
+            shown = plain_text(pipe.unread[-8192:])
+            screen = _KERNEL_MESSAGE.sub("", shown)
+            has_come = awaited.search(screen) and (is_quiet or shown != screen)
+            if has_come or self._marker in screen or time.monotonic() > deadline:
+                break
+        if shown != screen or "Starting " in shown:  # it is booting
+            self._deadline = time.monotonic() + 3 * _PATIENCE_SECONDS
+        self._heard = (self._heard + pipe.unread)[-2000:]
+        return screen
+
+    def _no_shell(self) -> LinkError:
+        name, rate = self._pipe.name, self._pipe.bytes_per_second
+        where = f"{name} at {rate * 10:.0f} baud" if rate else name
+        if not self._heard:
+            return LinkError(
+                f"nothing answers on {where}: check the cable, the power and the baud rate, "
+                "and that no other program has the port"
+            )
+        if sum(not 9 <= byte < 127 for byte in self._heard) > len(self._heard) / 4:
+            return LinkError(f"only garbage comes from {where}: set the right rate with ?baud=")
+        return LinkError(
+            f"no shell answers on {where} (it shows {last_words(self._heard)!r}): "
+            "check that a login or a shell runs on this console"
+        )

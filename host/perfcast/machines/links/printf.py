@@ -1,0 +1,17 @@
+"""Any bytes as a format for `printf`, the one decoder that every shell has."""
+
+import re
+
+# What a terminal, a quoted word or printf acts on, and what bash and ash use as marks inside words.
+_UNSAFE = re.compile(rb"(^-|[\x00\x01\x03\x04\n\r\x11\x13%'\\\x7f\x81-\x88])(?=([0-7])?)")
+_SHORT = {b"\n": rb"\n", b"\r": rb"\r", b"%": b"%%", b"\\": rb"\\"}
+
+
+def printf_format(data: bytes) -> bytes:
+    """One line, to go between single quotes. Compressed data grows by a sixth."""
+    return _UNSAFE.sub(_escaped, data)
+
+
+def _escaped(match: re.Match[bytes]) -> bytes:
+    byte, digit_follows = match.groups()
+    return _SHORT.get(byte) or (rb"\%03o" if digit_follows else rb"\%o") % ord(byte)

@@ -1,0 +1,27 @@
+import pytest
+
+from support import need
+from support.board import boot_board
+from support.servers import start_sshd
+
+
+@pytest.fixture(scope="session")
+def sshd(tmp_path_factory):
+    need("sshd", "ssh-keygen")
+    with start_sshd(tmp_path_factory.mktemp("sshd")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def board(tmp_path_factory):
+    """One CPU, so that instruction counts are exact."""
+    need("qemu-system-aarch64", "cpio")
+    with boot_board(tmp_path_factory.mktemp("board")) as booted:
+        yield booted
+
+
+@pytest.fixture(scope="module")
+def four_core_board(tmp_path_factory):
+    need("qemu-system-aarch64", "cpio")
+    with boot_board(tmp_path_factory.mktemp("board"), cpus=4) as booted:
+        yield booted
