@@ -10,13 +10,24 @@ from perfcast.errors import PerfcastError
 
 if TYPE_CHECKING:
     from perfcast.frontier import transfer_frontier
+    from perfcast.regions import Counters, region
     from perfcast.runtime import load_model, search_subsets, train
 
-__all__ = ["PerfcastError", "load_model", "search_subsets", "train", "transfer_frontier"]
+__all__ = [
+    "Counters",
+    "PerfcastError",
+    "load_model",
+    "region",
+    "search_subsets",
+    "train",
+    "transfer_frontier",
+]
 
 # Loaded on first use, so that measuring never waits for pandas and scikit-learn.
 _HOMES = {
+    "Counters": "regions",
     "load_model": "runtime",
+    "region": "regions",
     "search_subsets": "runtime",
     "train": "runtime",
     "transfer_frontier": "frontier",

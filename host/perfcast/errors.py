@@ -33,6 +33,12 @@ class Notice:
     def __str__(self) -> str:
         return f"{self.problem}; {self.remedy}"
 
+    def about(self, machine: str) -> "Notice":
+        """The same, naming the machine if it does not yet."""
+        if machine in (word.strip(",:") for word in self.problem.split()):
+            return self
+        return Notice(f"{machine}: {self.problem}", self.remedy)
+
 
 def unknown(kind: str, name: object, known: Iterable[object]) -> InputError:
     """The error for a name that is not among `known`, with the nearest that is."""

@@ -12,6 +12,8 @@ def readable(metric: str, value: float | None) -> str:
         return "-"
     if metric.endswith(("seconds", "_s")):
         return _scaled(value, _TIME)
+    if metric.endswith(("task-clock", "cpu-clock")):  # counted in nanoseconds
+        return _scaled(value / 1e9, _TIME)
     if metric.endswith("bytes"):
         return _scaled(value, _SIZE)
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"

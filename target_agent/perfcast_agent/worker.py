@@ -100,7 +100,7 @@ class Worker:
             self.journal = journal
         self._lock = None if request.shared else machine_lock()
         launcher = self._launcher = Launcher(os.path.dirname(os.path.dirname(__file__)))
-        conditions = Conditions(cpus)
+        conditions = Conditions(cpus, self.stopping)
         with self._machine():
             found = facts.collect(launcher, cpus)
             for thread in (0, os.getpid()):

@@ -15,7 +15,7 @@ from perfcast.campaign.series import Series
 from perfcast.campaign.tally import Tally
 from perfcast.errors import LinkError, MachineError, Notice
 from perfcast.machines.connect import Connection
-from perfcast.machines.machine import LOCAL, Machine, machine_named
+from perfcast.machines.machine import Machine, machine_named
 from perfcast.machines.watcher import Notify, Progress, Watcher, ignore
 from perfcast.run import OptionValue, Run
 from perfcast.store import Store
@@ -73,8 +73,7 @@ class Bench:
         from perfcast.campaign.plan import plan_jobs
 
         connection = self._connection
-        if connection.machine.address == LOCAL and not connection.machine.platform:
-            connection.shell()
+        connection.find_platform()
         self._seed = campaign.seed
         self._watcher.progress("building", 0, 0)
         return plan_jobs(campaign, connection.machine, connection.shell, only)
@@ -168,4 +167,4 @@ class Bench:
     def _tell(self, notice: Notice) -> None:
         if notice not in self._told:
             self._told.add(notice)
-            self._notify(Notice(f"{self.name}: {notice.problem}", notice.remedy))
+            self._notify(notice.about(self.name))

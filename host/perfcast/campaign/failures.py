@@ -1,18 +1,11 @@
 """Why a run failed, in a line."""
 
-import errno
-import os
 import re
 from typing import Any
 
 from perfcast.campaign.job import Job
 
 _MISSING_LIBRARY = re.compile(r"(?i)error (?:while )?loading shared librar(?:y|ies:) ([^\s:]+)")
-_CANNOT_START = {
-    errno.ENOENT: "it, its loader or its input file is missing; upload it, or build it statically",
-    errno.ENOEXEC: "it is not a program for this machine; build it for its architecture",
-    errno.EACCES: "it may not be run; make it executable with chmod +x",
-}
 # By Linux's numbers, which are not a Mac's.
 _SIGNALS = {
     4: "SIGILL: it was built for another processor",
@@ -36,8 +29,8 @@ def explain(job: Job, result: dict[str, Any]) -> str:
 def _cause(program: str, result: dict[str, Any]) -> str:
     if result["status"] == "timeout":
         return f"{program} timed out after {result['seconds']:.3g} s"
-    if number := result["start_errno"]:
-        return f"cannot start {program}: {_CANNOT_START.get(number) or os.strerror(number)}"
+    if result["start_errno"]:
+        return result["stderr_tail"].strip()
     if library := _MISSING_LIBRARY.search(result["stderr_tail"]):
         return (
             f"{program} needs {library[1]}, which the machine lacks: "

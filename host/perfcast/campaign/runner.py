@@ -1,7 +1,7 @@
 """Have a machine carry out tasks, over one connection."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -42,7 +42,7 @@ def _installed_program(job: Job) -> tuple[str, str | None] | None:
     return (name, search_path) if all(each.startswith("/") for each in folders) else None
 
 
-def carry_out(connection: Connection, tasks: Sequence[Task]) -> Iterator[list[Result]]:
+def carry_out(connection: Connection, tasks: Sequence[Task]) -> Generator[list[Result], None, None]:
     """Results as they come. The machine keeps each until the caller asks for the next."""
     if not connection.has_agent:
         from perfcast.kit import run_through_shell

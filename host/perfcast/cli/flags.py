@@ -12,6 +12,9 @@ StorePath = Annotated[
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Seed = Annotated[int, typer.Option("--seed", min=0, help="Seed of every random choice.")]
+AcceptHostKey = Annotated[
+    bool, typer.Option("--accept-host-key", help="Trust an unknown host key without asking.")
+]
 Repeat = Annotated[
     int, typer.Option("--repeat", "-r", min=1, max=100_000, help="How many times to run.")
 ]

@@ -52,7 +52,7 @@ def measure_command(
     if not argv or not argv[0]:
         raise InputError("there is no command to measure: give one after --")
     is_here = machine.address == LOCAL and not uploads
-    files = gather(uploads, Path.cwd())
+    files = gather(uploads, Path.cwd(), argv)
     if stdin and not is_here:
         files[_STDIN] = stdin
     job = Job(
@@ -72,8 +72,8 @@ def measure_command(
         watcher = Watcher(notify, add_row(machine.name))
         with Connection(machine, watcher) as connection:
             if uploads:
-                shell = connection.shell()
-                check_programs(job.argv, job.files, connection.machine, shell)
+                connection.find_platform()
+                check_programs(job.argv, job.files, connection.machine, connection.shell)
             runs, notices = _measure(connection, job)
     for notice in (*notices, *noise.review(connection.machine, runs)):
         notify(notice)

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -11,6 +12,8 @@ from rich.console import Console
 from rich.table import Table
 
 from perfcast.units import readable
+
+_NUMBER = re.compile(r"[~+-]?\d[\d.,e+-]*( ?\S{1,2})?|-?|not counted")
 
 # Markup is off: a workload's name is text.
 results = Console(markup=False, highlight=False, emoji=False)
@@ -51,10 +54,12 @@ def _plain(value: Any) -> Any:
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Print rows under headers. A float is shown in the unit that its header implies."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for header in headers:
-        table.add_column(header, overflow="fold")
-    for row in rows:
-        table.add_row(*map(_cell, headers, row))
+    cells = [list(map(_cell, headers, row)) for row in rows]
+    for index, header in enumerate(headers):
+        is_numbers = all(_NUMBER.fullmatch(row[index]) for row in cells if index < len(row))
+        table.add_column(header, overflow="fold", justify="right" if is_numbers else "left")
+    for row in cells:
+        table.add_row(*row)
     results.print(table)
 
 

@@ -62,6 +62,11 @@ class Connection:
                 self._find_local(self._shell)
         return self._shell
 
+    def find_platform(self) -> None:
+        """Deploy has found it for every machine but this computer."""
+        if self.machine.address == LOCAL and not self._has_logged_in:
+            self.shell()
+
     def session(self) -> Session:
         if self._session and self._session.is_stale:
             self.close(politely=False)

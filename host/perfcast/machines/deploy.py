@@ -4,7 +4,9 @@ import shlex
 from dataclasses import replace
 
 from perfcast.errors import MachineError, Notice
+from perfcast.events.access import check_core_types
 from perfcast.machines import probe
+from perfcast.machines.compilers import given_compiler
 from perfcast.machines.connect import Connection
 from perfcast.machines.machine import LOCAL, Machine
 
@@ -23,7 +25,11 @@ def deploy(connection: Connection, parent: str | None, python: str | None) -> Ma
         if not python:
             problem = f"no Python there can run the agent ({reason})"
             connection.watcher.notify(Notice(problem, "runs will go through the slower kit"))
-    return replace(connection.describe(), directory=folder)
+    if connection.machine.compiler:
+        given_compiler(connection.machine, connection.shell)
+    machine = connection.describe()
+    check_core_types(machine)
+    return replace(machine, directory=folder)
 
 
 def wipe(connection: Connection, only_journal: str | None) -> None:

@@ -34,6 +34,11 @@ class Machine:
     platform: Platform | None = None
     facts: dict[str, Any] = field(default_factory=dict, compare=False)
 
+    @property
+    def summary(self) -> str:
+        arch = f" ({self.platform.arch})" if self.platform else ""
+        return f"{self.facts.get('model')}{arch}, on CPU {','.join(map(str, self.cpus))}"
+
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
 

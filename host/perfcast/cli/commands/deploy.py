@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from perfcast.cli.flags import DEFAULT_STORE, AsJson, StorePath
+from perfcast.cli.flags import DEFAULT_STORE, AcceptHostKey, AsJson, StorePath
 from perfcast.cli.output import print_json, say, warn
 from perfcast.errors import InputError
 from perfcast.machines.machine import LOCAL, Machine
@@ -27,9 +27,7 @@ def deploy(
     address: Annotated[
         str, typer.Argument(help="ssh://USER@HOST, an SSH alias, serial://, exec:COMMAND or local.")
     ],
-    accept_host_key: Annotated[
-        bool, typer.Option("--accept-host-key", help="Trust an unknown host key without asking.")
-    ] = False,
+    accept_host_key: AcceptHostKey = False,
     cpus: Annotated[
         str | None, typer.Option(help="The CPUs to measure on, as 3 or 2-3. By default one.")
     ] = None,
@@ -64,11 +62,7 @@ def deploy(
       perfcast deploy sim local --counters cachegrind --cache a53
     """
     from perfcast import events
-    from perfcast.cli.progress import progress_rows
-    from perfcast.machines import deploy as deploying
-    from perfcast.machines.connect import Connection
-    from perfcast.machines.links import Login
-    from perfcast.machines.watcher import Watcher
+    from perfcast.cli.deploying import deploy_into
 
     _check_name(name, address)
     if cache:
@@ -77,19 +71,14 @@ def deploy(
             raise InputError("--cache sets what cachegrind simulates: omit it, or --counters pmu")
     source = counters or (Counters.CACHEGRIND if cache else Counters.PMU)
     wanted = Machine(name, address, _cpu_set(cpus), compiler, flags, source.value, cache, shared)
-    with Store(store) as opened, progress_rows() as add_row:
-        login = Login(accept_host_key=accept_host_key)
-        with Connection(wanted, Watcher(warn, add_row(name)), login=login) as connection:
-            machine = deploying.deploy(connection, directory, python)
-        opened.save_machine(machine)
+    with Store(store) as opened:
+        machine = deploy_into(opened, wanted, accept_host_key, directory, python)
     for notice in events.self_test_notices(machine):
         warn(notice)
     if as_json:
         print_json(machine.to_json())
     else:
-        assert machine.platform
-        model, cpu_list = machine.facts.get("model"), ",".join(map(str, machine.cpus))
-        say(f"{name} is ready: {model} ({machine.platform.arch}), measuring on CPU {cpu_list}.")
+        say(f"{name} is ready: {machine.summary}.")
 
 
 def _check_name(name: str, address: str) -> None:

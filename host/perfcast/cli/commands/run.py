@@ -10,7 +10,7 @@ import typer
 
 from perfcast.cli.flags import DEFAULT_STORE, AsJson, StorePath
 from perfcast.cli.output import complain, tell, warn
-from perfcast.errors import InputError, Notice, unknown
+from perfcast.errors import InputError, unknown
 from perfcast.store import Store
 
 if TYPE_CHECKING:
@@ -69,6 +69,7 @@ def run(
     from perfcast.campaign.bench import Bench
     from perfcast.campaign.driver import Outcome, differing_outputs, on_each
     from perfcast.campaign.file import find_campaign
+    from perfcast.campaign.review import review
     from perfcast.cli.progress import progress_rows
     from perfcast.cli.run_output import print_outcomes
 
@@ -82,7 +83,7 @@ def run(
         if not (dry_run or detach):
             outcome.runs = bench.measure(jobs, retry_failed)
             for notice in noise.review(bench.machine, outcome.runs):
-                warn(Notice(f"{bench.name}: {notice.problem}", notice.remedy))
+                warn(notice.about(bench.name))
             return
         tally = bench.detach(jobs, retry_failed) if detach else bench.tally(jobs, retry_failed)
         outcome.runs = tally.runs()
@@ -90,6 +91,8 @@ def run(
 
     stop = threading.Event()
     with Store(store) as opened, progress_rows() as add_row:
+        for notice in review(loaded, [machine.name for machine in opened.machines()]):
+            warn(notice)
         names = dict.fromkeys(on or ["local"])
         benches = [Bench(opened, name, warn, add_row(name), stop, reconnect) for name in names]
         try:

@@ -107,13 +107,13 @@ def _words(flag: str, command: str) -> tuple[str, ...]:
 
 
 def _as_json(run: Run, typed: list[str]) -> dict[str, Any]:
-    from perfcast.events import canonical
+    from perfcast.events import column_of
 
     counters = dict(run.metrics)
     usage = {name: counters.pop(name) for name in (*TIMES, MEMORY)}
-    named = {name: counters.get(canonical(name)) for name in typed if name != "all"}
+    named = {name: counters.get(column_of(name)) for name in typed if name != "all"}
     for name in named:
-        counters.pop(canonical(name), None)
+        counters.pop(column_of(name), None)
     return {
         "status": run.status,
         **usage,

@@ -1,0 +1,118 @@
+"""The steps of `perfcast demo`, and what it says of each."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from perfcast import demo, noise
+from perfcast.campaign.bench import Bench
+from perfcast.campaign.file import Campaign
+from perfcast.cli.deploying import deploy_into
+from perfcast.cli.frontier_live import benches, live_frontier
+from perfcast.cli.frontier_output import print_frontier
+from perfcast.cli.output import print_json, print_table, say, tell, warn
+from perfcast.cli.progress import progress_rows
+from perfcast.demo import HOST, TARGET
+from perfcast.errors import MachineError
+from perfcast.events import plan_passes
+from perfcast.machines.machine import LOCAL, Machine
+from perfcast.run import Run
+from perfcast.runtime import train
+from perfcast.store import Store, table_of
+from perfcast.units import readable
+
+_SOURCES = {
+    "pmu": "Counters come from the host's PMU.",
+    "simulated": "The host has no usable PMU, so counters are simulated by cachegrind.",
+    "software": "The host has neither a usable PMU nor valgrind, so the model uses timing alone.",
+}
+
+
+class Tour:
+    def __init__(self, store: Store, scale: demo.Scale, seed: int, as_json: bool) -> None:
+        self._store, self._scale, self._seed, self._as_json = store, scale, seed, as_json
+        self._say = tell if as_json else say
+        self._found: dict[str, Any] = {}
+
+    def deploy(self, address: str | None, accept_host_key: bool) -> None:
+        self._say("1. Deploy\n")
+        host = demo.with_best_counters(deploy_into(self._store, Machine(HOST, LOCAL)))
+        self._store.save_machine(host)
+        wanted = Machine(TARGET, address) if address else demo.stand_in(host)
+        target = deploy_into(self._store, wanted, accept_host_key)
+        for machine in (host, target):
+            self._say(f"{machine.name}: {machine.summary}, compiling with {machine.flags}")
+        if not address:
+            self._say("No board was given, so a second local machine stands in for the target.")
+        elif target.facts.get("virtual"):
+            self._say("The target is virtual: if it is emulated, its times are no real chip's.")
+        source = plan_passes(host, None).source
+        self._say(_SOURCES[source])
+        self._found |= {"stand_in": not address, "counter_source": source}
+
+    def predict(self) -> None:
+        campaign, unseen = demo.suite_campaign(self._scale, self._seed)
+        self._say(f"\n2. Measure {len(campaign.workloads)} workloads of the suite on both\n")
+        table = table_of([*self._measure(campaign, HOST), *self._measure(campaign, TARGET)])
+        is_unseen, is_host = table["group"].isin(unseen), table["machine"] == HOST
+        model = train(table[~is_unseen], host=HOST, target=TARGET, seed=self._seed)
+        self._say(model.summary)
+
+        self._say(f"\n3. Predict {len(unseen)} unseen programs from their host runs alone\n")
+        measured = table[is_unseen & ~is_host].groupby("workload")["seconds"].median()
+        predicted = model.predict(table[is_unseen & is_host])
+        rows = predicted.join(measured.rename("measured"), on="workload").to_dict("records")
+        self._found["predictions"] = rows
+        if not self._as_json:
+            headers = ["program", "predicted", "90% interval", "measured", "error", ""]
+            print_table(headers, map(_prediction_row, rows))
+
+    def find_frontier(self, folder: Path) -> None:
+        campaign, budget = demo.compressor_campaign(self._scale, folder), self._scale.budget
+        (workload,) = campaign.workloads
+        self._say(f"\n4. Tune a compressor for the target, trying {budget} settings there\n")
+        with benches(self._store, HOST, TARGET, warn) as (source, target):
+            frontier = live_frontier(
+                self._store,
+                campaign,
+                workload,
+                source,
+                target,
+                budget,
+                source_budget=3 * budget,
+                minimize=["seconds", "size_bytes"],
+                seed=self._seed,
+            )
+        for notice in frontier.notices:
+            warn(notice)
+        self._found["frontier"] = frontier.table.to_dict("records")
+        if not self._as_json:
+            print_frontier(frontier, lambda chosen: workload.command_line(TARGET, chosen))
+
+    def end(self, is_kept: bool) -> None:
+        if self._as_json:
+            print_json(self._found)
+        elif is_kept:
+            say(f"\nThe runs are kept: see `perfcast report --store {self._store.path}`.")
+        else:
+            say("\nNext, a board of your own: `perfcast deploy pi ssh://pi@raspberrypi.local`.")
+
+    def _measure(self, campaign: Campaign, name: str) -> Sequence[Run]:
+        with progress_rows() as add_row, Bench(self._store, name, warn, add_row(name)) as bench:
+            runs = bench.measure(bench.plan(campaign))
+            for notice in noise.review(bench.machine, runs):
+                warn(notice)
+        for run in runs:
+            if run.status != "ok":
+                raise MachineError(f"{run.workload} failed on {name}: {run.about['run_detail']}")
+        return runs
+
+
+def _prediction_row(row: dict[str, Any]) -> list[str]:
+    prediction, low, high, measured = (
+        readable("seconds", row[name]) for name in ("prediction", "low", "high", "measured")
+    )
+    remarks = [] if row["low"] <= row["measured"] <= row["high"] else ["outside"]
+    remarks += ["extrapolating"] if row["extrapolating"] else []
+    error = f"{row['prediction'] / row['measured'] - 1:+.0%}"
+    return [row["workload"], prediction, f"{low} to {high}", measured, error, ", ".join(remarks)]

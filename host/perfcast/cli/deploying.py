@@ -1,0 +1,25 @@
+"""Deploy a machine with a row of progress, and remember it."""
+
+from perfcast.cli.output import warn
+from perfcast.cli.progress import progress_rows
+from perfcast.machines.connect import Connection
+from perfcast.machines.deploy import deploy
+from perfcast.machines.links import Login
+from perfcast.machines.machine import Machine
+from perfcast.machines.watcher import Watcher
+from perfcast.store import Store
+
+
+def deploy_into(
+    store: Store,
+    wanted: Machine,
+    accept_host_key: bool = False,
+    parent: str | None = None,
+    python: str | None = None,
+) -> Machine:
+    with progress_rows() as add_row:
+        watcher = Watcher(warn, add_row(wanted.name))
+        with Connection(wanted, watcher, login=Login(accept_host_key)) as connection:
+            machine = deploy(connection, parent, python)
+    store.save_machine(machine)
+    return machine
