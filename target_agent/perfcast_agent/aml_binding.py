@@ -28,7 +28,7 @@ class Binding(NamedTuple):
     name: str
     library: Any
     pointer_to: Callable[[Any], Any]  # a writable buffer
-    bytes_of: Callable[[Any], bytes]  # a `char *` result
+    bytes_of: Callable[[Any], Any]  # a `char *` result
 
 
 def bind(path: str) -> Binding:
