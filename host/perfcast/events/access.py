@@ -32,6 +32,11 @@ def refusal(machine: Machine, kernel: bool = False) -> Notice | None:
 
 
 def no_pmu(machine: Machine) -> Notice:
+    if pmu := machine.facts.get("counters", {}).get("pmu"):
+        return Notice(
+            f"the PMU of {machine.name} ({pmu}) counts nothing, so hardware events are missing",
+            "stop any profiler that holds it, or deploy with --counters cachegrind",
+        )
     return Notice(
         f"{machine.name} has no PMU, so hardware events are missing",
         "simulate them with `perfcast deploy NAME ADDRESS --counters cachegrind`",

@@ -40,7 +40,9 @@ def raw_code(name: str) -> int | None:
 def canonical(name: str) -> str:
     """The column of an event. An unknown name comes back unchanged."""
     code = raw_code(name)
-    return _COLUMN_OF.get(_folded(name), name) if code is None else f"r{code:02x}"
+    if code is None:
+        return _COLUMN_OF.get(_folded(name), name)
+    return f"r{code:02x}" if raw_code(f"r{code:02x}") is not None else f"r0{code:x}"
 
 
 def split_events(text: str) -> list[str]:
