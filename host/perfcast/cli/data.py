@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from perfcast.cli.output import warn
 from perfcast.errors import InputError
 from perfcast.store import Store
 
@@ -41,13 +43,30 @@ def column_map(columns: list[str] | None) -> dict[str, str]:
 
 
 def load_table(
-    store: Path, data: Path | None, columns: list[str] | None = None, machine: str | None = None
+    store: Path,
+    data: Path | None,
+    columns: list[str] | None = None,
+    machine: str | None = None,
+    *,
+    options: Sequence[str] | None = None,
+    metrics: Sequence[str] = (),
 ) -> pd.DataFrame:
-    """The table of `data`, else of the store. `machine` names a file's rows that name none."""
+    """The table of `data`, else of the store.
+
+    `machine` names a file's rows that name none. `options` and `metrics` are the columns that the
+    user named: a file's columns take their role and their spelling.
+    """
     if data is not None:
         from perfcast.tables import read_table
 
-        return read_table(data, machine, column_map(columns))
+        return read_table(
+            data,
+            machine,
+            column_map(columns),
+            options=options or None,
+            metrics=metrics,
+            notify=warn,
+        )
     if columns:
         raise InputError("--column maps the columns of a file: name the file with --data")
     with Store(store, create=False) as opened:

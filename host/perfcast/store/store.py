@@ -6,6 +6,7 @@ import json
 from collections.abc import Iterable
 from hashlib import sha256
 from pathlib import Path
+from sqlite3 import Connection
 from typing import TYPE_CHECKING, Any, Self
 
 from perfcast.machines.machine import Machine
@@ -16,6 +17,8 @@ from perfcast.store.table import Record, compact_json, record_of, table_of_recor
 if TYPE_CHECKING:
     import pandas as pd
 
+IMPORTED = "imported-"  # begins the key of a run that came with none
+
 _sorted_json = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
 
 _RECORD = 'key, machine, workload, "group", options, metrics, status, about'
@@ -25,6 +28,19 @@ _IS_CURRENT = """coalesce((
     WHERE (c.machine, c.workload, c.sorted_options)
         = (runs.machine, runs.workload, runs.sorted_options)
 ), 1)"""
+_INSERT = f"""INSERT INTO runs (series, sorted_options, {_RECORD})
+    VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (key) DO"""
+_CORRECT = f"""UPDATE SET (options, sorted_options, metrics, about)
+    = (excluded.options, excluded.sorted_options, excluded.metrics, excluded.about)
+    WHERE key GLOB '{IMPORTED}*'"""
+_VERSION = "json_extract(about, '$.run_hash', '$.run_scope', '$.run_counters')"
+# For each configuration with new runs, the series that ran what its newest run did.
+_LATEST_SERIES = f"""WITH newest AS (
+    SELECT machine, workload, sorted_options, {_VERSION} AS version, max(id) FROM runs
+    WHERE id > :last AND json_extract(about, '$.run_hash') IS NOT NULL GROUP BY 1, 2, 3)
+SELECT DISTINCT machine, workload, sorted_options, series
+FROM runs CROSS JOIN newest USING (machine, workload, sorted_options)
+WHERE {_VERSION} = version AND (id > :last OR {_IS_CURRENT})"""
 
 
 def series_of(key: str) -> str:
@@ -51,12 +67,21 @@ class Store:
 
     def add(self, runs: Iterable[Run]) -> int:
         """Store all the runs or none, durably. Returns how many were new."""
-        records = ((series_of(run.key), _sorted_json(run.options), *record_of(run)) for run in runs)
-        return self._change(
-            f"INSERT INTO runs (series, sorted_options, {_RECORD}) "
-            "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (key) DO NOTHING",
-            records,
-        )
+        return self._change(f"{_INSERT} NOTHING", map(_row_of, runs))
+
+    def merge(self, runs: Iterable[Run], correct: bool = False) -> int:
+        """Like `add`, for runs from elsewhere: the last version of a command hides the others.
+
+        With `correct`, rows that were imported before take the new split into options and metrics.
+        """
+        with self._database.transaction(write=True) as connection:
+            (last,) = connection.execute("SELECT coalesce(max(id), 0) FROM runs").fetchone()
+            insert = f"{_INSERT} {_CORRECT if correct else 'NOTHING'}"
+            connection.executemany(insert, map(_row_of, runs))
+            _make_current(connection, connection.execute(_LATEST_SERIES, {"last": last}).fetchall())
+            return connection.execute("SELECT count(*) FROM runs WHERE id > ?", [last]).fetchone()[
+                0
+            ]
 
     def runs(self, keys: Iterable[str]) -> dict[str, Run]:
         """Those of the runs that are stored, in the order asked."""
@@ -74,11 +99,7 @@ class Store:
         """For each (workload, options, series), hide that configuration's other series."""
         rows = [(machine, name, _sorted_json(options), series) for name, options, series in current]
         with self._database.transaction(write=True) as connection:
-            connection.executemany(
-                "DELETE FROM current_series WHERE (machine, workload, sorted_options) = (?, ?, ?)",
-                (row[:3] for row in rows),
-            )
-            connection.executemany("INSERT OR IGNORE INTO current_series VALUES (?, ?, ?, ?)", rows)
+            _make_current(connection, rows)
 
     def table(
         self, machines: Iterable[str] | None = None, superseded: bool = False
@@ -130,6 +151,18 @@ class Store:
     def _change(self, statement: str, rows: Iterable[tuple]) -> int:
         with self._database.transaction(write=True) as connection:
             return connection.executemany(statement, rows).rowcount
+
+
+def _make_current(connection: Connection, rows: list[tuple[str, str, str, str]]) -> None:
+    connection.executemany(
+        "DELETE FROM current_series WHERE (machine, workload, sorted_options) = (?, ?, ?)",
+        (row[:3] for row in rows),
+    )
+    connection.executemany("INSERT OR IGNORE INTO current_series VALUES (?, ?, ?, ?)", rows)
+
+
+def _row_of(run: Run) -> tuple[str, ...]:
+    return series_of(run.key), _sorted_json(run.options), *record_of(run)
 
 
 def _run_of(record: Record) -> Run:

@@ -42,12 +42,24 @@ def table_of_records(records: Iterable[Record]) -> pd.DataFrame:
         return pd.DataFrame(columns=[*IDENTITY, "run_status", "run_options", "run_key"])
     text, metrics = (pd.concat(parts, ignore_index=True) for parts in zip(*batches, strict=True))
     del batches
-    options = options_table(text["run_options"])
-    for name in options.columns.intersection(metrics.columns):  # another workload's metric
-        options[name] = options[name].astype(object).where(options[name].notna(), metrics.pop(name))
-    identity = IDENTITY if text["workload"].ne("").any() else ("machine",)
-    bookkeeping = [name for name in BOOKKEEPING if name in text]
-    return pd.concat([text[list(identity)], options, metrics, text[bookkeeping]], axis=1)
+    return assemble(text, metrics)
+
+
+def assemble(text: pd.DataFrame, metrics: pd.DataFrame) -> pd.DataFrame:
+    """The table's layout. Text that is not bookkeeping is a remark, such as an imported date."""
+    import pandas as pd
+
+    remarks = text.drop(columns=[*IDENTITY, *BOOKKEEPING], errors="ignore")
+    columns = {name: text[name] for name in IDENTITY[: 3 if text["workload"].ne("").any() else 1]}
+    for part in options_table(text["run_options"]), metrics, remarks:
+        for name, column in part.items():
+            if name in columns:  # one workload's option is another's metric
+                column = columns[name].astype(object).where(columns[name].notna(), column)
+                column = column.infer_objects()
+            columns[name] = column
+    return pd.DataFrame(
+        columns | {name: text[name] for name in BOOKKEEPING if name in text}, copy=False
+    )
 
 
 def _columns(batch: list[Record]) -> tuple[pd.DataFrame, pd.DataFrame]:

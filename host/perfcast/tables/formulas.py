@@ -6,14 +6,18 @@ escape reversible.
 
 import re
 
-_RISKY = r"'*(?:\s*[=+\-@]|[\t\r\n])"
+import pyarrow as pa
+import pyarrow.compute as pc
+
+_RISKY = r"'*(?: *[=+\-@\t\r\n])"
 _NEEDS_ESCAPE = re.compile(_RISKY)
-_ESCAPED = re.compile("'" + _RISKY)
 
 
 def escape(text: str) -> str:
     return "'" + text if _NEEDS_ESCAPE.match(text) else text
 
 
-def unescape(text: str) -> str:
-    return text[1:] if _ESCAPED.match(text) else text
+def unescape_all(texts: pa.Array) -> pa.Array:
+    if not pc.any(pc.starts_with(texts, "'")).as_py():
+        return texts
+    return pc.replace_substring_regex(texts, f"^'({_RISKY})", r"\1", max_replacements=1)

@@ -16,17 +16,21 @@ _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]|^\s|\s$')
 
 
 def write_table(table: pd.DataFrame, file: BinaryIO, format: str) -> None:
+    _WRITERS[format](with_counts(table), file)
+
+
+def with_counts(table: pd.DataFrame) -> pd.DataFrame:
+    """A missing value turns a column of counts into floats; this turns it back."""
     counts = [name for name in metric_columns(table) if _is_count(table[name])]
-    _WRITERS[format](table.astype(dict.fromkeys(counts, "Int64")), file)
+    return table.astype(dict.fromkeys(counts, "Int64"))
 
 
 def _is_count(column: pd.Series) -> bool:
-    """A missing value turns a column of counts into floats; they are written as counts."""
     values = column.dropna()
     return bool(((values % 1 == 0) & (values.abs() <= LARGEST_EXACT_INTEGER)).all())
 
 
-def _batches(table: pd.DataFrame) -> Iterator[list[list]]:
+def batches(table: pd.DataFrame) -> Iterator[list[list]]:
     """Columns of Python's own values, with None for missing, some rows at a time."""
     for start in range(0, len(table), BATCH):
         rows = table.iloc[start : start + BATCH]
@@ -35,7 +39,7 @@ def _batches(table: pd.DataFrame) -> Iterator[list[list]]:
 
 def _write_csv(table: pd.DataFrame, file: BinaryIO) -> None:
     file.write((",".join(_fields(list(table.columns))) + "\n").encode())
-    for columns in _batches(table):
+    for columns in batches(table):
         rows = zip(*map(_fields, columns), strict=True)
         file.write("".join(",".join(row) + "\n" for row in rows).encode(errors="replace"))
 
@@ -54,7 +58,7 @@ def _quoted(text: str) -> str:
 def _write_json(table: pd.DataFrame, file: BinaryIO) -> None:
     names, separator = list(table.columns), "\n"
     file.write(b"[")
-    for columns in _batches(table):
+    for columns in batches(table):
         rows = (dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True))
         file.write((separator + ",\n".join(map(json.dumps, rows))).encode())
         separator = ",\n"

@@ -1,0 +1,82 @@
+import textwrap
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from perfcast.cli.data import ColumnMap, column_map
+from perfcast.cli.flags import DEFAULT_STORE, AsJson, StorePath
+from perfcast.cli.output import print_json, say, warn
+
+MOST_NAMES_SHOWN = 8
+
+
+def register(app: typer.Typer) -> None:
+    app.command("import")(import_files)
+
+
+def import_files(
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", show_default=False)],
+    machine: Annotated[
+        str | None, typer.Option("--machine", help="The machine of files that name none.")
+    ] = None,
+    workload: Annotated[
+        str | None, typer.Option("--workload", help="Give every run this workload's name.")
+    ] = None,
+    options: Annotated[
+        list[str] | None,
+        typer.Option("--option", help="A column that is an option. By default they are inferred."),
+    ] = None,
+    columns: ColumnMap = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show how the files are read, and store nothing.")
+    ] = False,
+    store: StorePath = DEFAULT_STORE,
+    as_json: AsJson = False,
+) -> None:
+    """Add the runs in files to the store: all of them or none, and none twice.
+
+    Reads the output of perf stat (text, -x, -j) and of hyperfine (JSON, CSV), a kit's results,
+    and tables as CSV, TSV, JSON or Parquet.
+
+    \b
+    Examples:
+      perfcast import perf.txt --machine pi
+      perfcast import sheet.csv --column machine=Board --option level
+    """
+    from perfcast.tables import importing, read_table
+
+    tables = [
+        read_table(
+            path, machine, column_map(columns), workload=workload, options=options, notify=warn
+        )
+        for path in files
+    ]
+    summary = importing.summarise(tables)
+    importing.review(tables, machine, warn)
+    if not dry_run:
+        summary["new"] = importing.store_tables(tables, store, options is not None, warn)
+    if as_json:
+        print_json(summary)
+        return
+    runs, new = summary["runs"], summary["new"]
+    if dry_run:
+        say(f"Read {runs:,} {'run' if runs == 1 else 'runs'}, and stored nothing.")
+    else:
+        known = (
+            f"; {runs - new:,} {'was' if runs - new == 1 else 'were'} there" if new < runs else ""
+        )
+        say(f"Added {new:,} {'run' if new == 1 else 'runs'} to {store}{known}.")
+    for kind in ("machines", "workloads", "options", "metrics", "remarks"):
+        if names := summary[kind]:
+            more = len(names) - MOST_NAMES_SHOWN
+            listed = ", ".join(names[:MOST_NAMES_SHOWN]) + f" and {more:,} more" * (more > 0)
+            say(
+                textwrap.fill(
+                    listed,
+                    80,
+                    initial_indent=f"  {kind:<11}",
+                    subsequent_indent=" " * 13,
+                    break_on_hyphens=False,
+                )
+            )
