@@ -20,6 +20,16 @@ from perfcast.errors import InputError
 
 SUITE = "suite"
 MOST_BYTES = 4 * 2**20
+# In TOML's words, by the type of pydantic's error.
+_KINDS = {
+    "int_type": "a whole number",
+    "float_type": "a number",
+    "bool_type": "true or false",
+    "string_type": "text in quotes",
+    "list_type": "a list",
+    "dict_type": "a table",
+    "model_type": "a table",
+}
 
 
 @dataclass(frozen=True)
@@ -108,12 +118,14 @@ def _validate(fields: Mapping[str, Any]) -> CampaignTable:
             workload = fields["workload"][keys[1]]
             name = workload.get("name") if isinstance(workload, Mapping) else None
             place, keys = [f"workload {name or int(keys[1]) + 1!r}"], keys[2:]
-        place += [".".join(k for k in keys if isinstance(k, str) and k not in (DEFAULT, "[key]"))]
+        named = (key for key in keys if isinstance(key, str) and key not in (DEFAULT, "[key]"))
+        place.append(".".join(key if key.isprintable() else repr(key) for key in named))
         if error["type"] == "value_error":
             cause = str(error["ctx"]["error"])
         else:
-            expected = re.sub(r"a valid dictionary.*", "a table", error["msg"])
-            expected = re.sub(r"^\w+ | valid| after validation.*", "", expected)
+            said = re.sub(r"^\w+ | after validation.*", "", error["msg"])
+            kind = _KINDS.get(error["type"])
+            expected = f"should be {kind}" if kind else said
             cause = f"{expected}, not {error['input']!r:.60}"
         raise InputError(": ".join(filter(None, [*place, cause]))) from None
 

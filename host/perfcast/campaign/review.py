@@ -25,13 +25,14 @@ _BY_MACHINE = (
 )
 
 
-def review(campaign: Campaign, machine_names: Collection[str]) -> list[Notice]:
-    """`machine_names` are all that are deployed, whether or not the campaign runs on them."""
-    known = {*machine_names, *ARCHITECTURES, *ARCHITECTURE_ALIASES.values(), LOCAL, DEFAULT}
+def review(campaign: Campaign, machine_names: Collection[str] | None) -> list[Notice]:
+    """`machine_names` are all that are deployed, or None where they are not known."""
+    known = {*(machine_names or ()), *ARCHITECTURES, *ARCHITECTURE_ALIASES.values(), LOCAL, DEFAULT}
     notices = []
     for workload in campaign.workloads:
         notices += [*_idle_options(workload), *_shell_words(workload)]
-        notices += [*_strangers(workload.shared, known), *_strangers(workload.table, known)]
+        if machine_names is not None:
+            notices += [*_strangers(workload.shared, known), *_strangers(workload.table, known)]
     return list(dict.fromkeys(notices))
 
 

@@ -69,7 +69,8 @@ def _check_values(name: str, values: Sequence[object], options: Options) -> None
         if value not in options[name]:
             if str(value) in map(str, options[name]):
                 raise InputError(f"{name} is never {value!r}: write it as in `options`")
-            raise unknown(f"value of {name},", value, options[name])
+            choice = str(unknown("value", value, options[name])).rpartition(f"{value!r}: ")[2]
+            raise InputError(f"{name} is never {value!r}: {choice}")
 
 
 def _compile(node: ast.expr, options: Options) -> Rule:

@@ -20,7 +20,10 @@ def gather(paths: Sequence[Path], folder: Path, words: Sequence[str] = ()) -> di
     files: dict[str, Path] = {}
     for typed in paths:
         for path in matches(typed, folder):
-            place = _place(path, folder, words) if not typed.is_absolute() else path.name
+            relative = os.path.relpath(path, folder)
+            spelled = _is_spelled(relative, words) or _is_spelled(str(typed), words)
+            is_inside = not typed.is_absolute() and relative.split("/")[0] != ".."
+            place = relative if relative == "." or (is_inside and spelled) else path.name
             for file in files_under(path):
                 name = os.path.normpath(Path(place, file.relative_to(path)))
                 if not files.setdefault(name, file).samefile(file):
@@ -30,6 +33,8 @@ def gather(paths: Sequence[Path], folder: Path, words: Sequence[str] = ()) -> di
                     )
                 if len(files) > MOST_FILES:
                     raise InputError(f"{typed} is past the limit of {MOST_FILES:,} files: pack it")
+    for name in files.keys() & {str(parent) for each in files for parent in Path(each).parents}:
+        raise InputError(f"{files[name]} and a folder would both be {name}: rename one")
     return files
 
 
@@ -61,8 +66,5 @@ def files_under(path: Path, above: frozenset[Path] = frozenset()) -> Iterator[Pa
         yield path
 
 
-def _place(path: Path, folder: Path, words: Sequence[str]) -> str:
-    relative = os.path.relpath(path, folder)
-    spelled = re.compile(rf"(?<![\w.-]){re.escape(relative)}(?![\w.-])")
-    keeps = relative == "." or (not relative.startswith("..") and any(map(spelled.search, words)))
-    return relative if keeps else path.name
+def _is_spelled(path: str, words: Sequence[str]) -> bool:
+    return any(re.search(rf"(?<![\w.-]){re.escape(path)}(?![\w.-])", word) for word in words)

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
 
 from perfcast.campaign import templates
 from perfcast.errors import InputError, unknown
+from perfcast.events import split_events
 from perfcast.run import OptionValue
 
 Value = TypeVar("Value")
@@ -44,10 +45,7 @@ def _words(value: Any) -> Any:
 
 
 def _events(value: Any) -> Any:
-    # The commas of cpu/event=0x3c,umask=0/ are not between events.
-    if isinstance(value, str):
-        return [each.strip() for each in re.findall(r"(?:[^,/]|/[^/]*/)+", value)]
-    return value
+    return split_events(value) if isinstance(value, str) else value
 
 
 def _environment(value: Any) -> Any:

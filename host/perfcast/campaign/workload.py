@@ -16,6 +16,7 @@ from perfcast.campaign.schema import Settings, WorkloadTable
 from perfcast.campaign.templates import Configuration, escape, fill, fill_words, names_in
 from perfcast.campaign.values import DEFAULT
 from perfcast.errors import InputError, unknown
+from perfcast.events.names import COLUMNS as EVENT_COLUMNS
 from perfcast.machines.machine import Machine
 from perfcast.run import OptionValue
 
@@ -134,7 +135,8 @@ class Workload:
             return [f"./{escape(program_name(sources[0], self.folder))}"]
         name = machine if isinstance(machine, str) else machine.name
         listed = ", ".join(self.table.command or self.table.binary or self.table.sources)
-        raise InputError(f"there is a command for {listed} and none for {name}: add one for it")
+        kind = "binary" if self.table.binary and not self.table.command else "command"
+        raise InputError(f"there is a {kind} for {listed} and none for {name}: add one for it")
 
     @cached_property
     def _rules(self) -> list[Rule]:
@@ -150,7 +152,8 @@ class Workload:
 
     def _check_names(self) -> None:
         for name in (*self.options, *self.table.metrics):
-            if name in _RESERVED or (name in self.options and name in self.table.metrics):
+            is_twice = name in self.options and name in self.table.metrics
+            if is_twice or name in _RESERVED or name in EVENT_COLUMNS:
                 raise InputError(f"{name!r} already names a column of the table: rename it")
         for name in (name for template in self._templates() for name in names_in(template)):
             if name not in self.options:

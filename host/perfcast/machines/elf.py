@@ -95,8 +95,6 @@ def check_programs(
     start = _start_of(path)
     if system := next((each for magic, each in _FOREIGN.items() if start.startswith(magic)), None):
         raise InputError(f"{name} is a {system} program: build it for Linux on {machine.name}")
-    if not os.access(path, os.X_OK):
-        raise InputError(f"{name} is not executable: run chmod +x {path}")
     if start.startswith(_MAGIC):
         _check_binary(name, read_binary(path), files, machine, shell)
     elif script := re.match(rb"#![ \t]*(/\S+)([^\n]*)", start):
