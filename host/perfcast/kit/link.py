@@ -1,0 +1,187 @@
+"""Send the kit through a link, to a machine whose Python cannot run the agent.
+
+A shell script works through the queue, apart from the link, and leaves a file for each result.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from secrets import token_hex
+from shlex import join, quote
+
+from perfcast.errors import LinkError, MachineError
+from perfcast.kit import scripts
+from perfcast.kit.link_facts import install_launcher
+from perfcast.kit.records import outcome_of, repetitions
+from perfcast.kit.scripts import Task
+from perfcast.machines.machine import Machine
+from perfcast.machines.shell import Shell
+from perfcast.machines.watcher import Watcher
+from perfcast_protocol.messages import Recipe, Result
+
+_AT_ONCE = 16
+_FETCH_SECONDS = 600
+# Asking runs programs on the machine, so it is done seldom.
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 5.0
+
+_WORK = """\
+task() {
+    [ ! -f "results/$1" ] || return 0
+    "recipe_$2"
+    repetition "$1" "$3"
+    mv "$scratch/records" "results/$1" || die "cannot keep a result: is the disk full?"
+}
+choose_sensors
+begin
+"""
+_IS_ALIVE = """\
+alive() { read -r pid <pid && read -r state <"/proc/$pid/stat" && [ "${state#*) Z }" = "$state" ]; }
+"""
+# After a reboot the number may be another process's, so its command line is checked.
+_STOP = f"""\
+{_IS_ALIVE}
+if alive 2>/dev/null && grep -q -F -e "$queue" "/proc/$pid/cmdline" && kill "$pid"; then
+    while alive 2>/dev/null; do sleep 0.1 || sleep 1; done
+fi
+rm -f pid
+"""
+_START = """\
+$(command -v setsid) sh "$queue/work.sh" </dev/null >log 2>&1 &
+echo $! >pid
+"""
+
+
+def run_through_shell(
+    machine: Machine,
+    shell: Shell,
+    recipes: Sequence[Recipe],
+    tasks: Sequence[Task],
+    files: Mapping[str, Path],
+    watcher: Watcher | None = None,
+    journal: str | None = None,
+) -> Iterator[Result]:
+    """The machine keeps each result until the next is asked for.
+
+    With a `journal`, it goes on when the link is lost, and the next call collects what it did.
+    """
+    watcher = watcher or Watcher()
+    queue = _Queue(machine, shell, journal)
+    pending = {key: recipes[index] for key, index, _ in tasks}
+    taken: list[str] = []
+    pause, is_linked = _FIRST_PAUSE, True
+    try:
+        queue.start(recipes, tasks, files, watcher)
+        while pending:
+            watcher.check(wait=pause)
+            results = queue.fetch(dict(islice(pending.items(), _AT_ONCE)), taken)
+            pause = (
+                0 if len(results) == _AT_ONCE else min(pause * 1.5 + _FIRST_PAUSE, _LONGEST_PAUSE)
+            )
+            taken = []
+            for result in results:
+                yield result
+                taken.append(result.key)
+                del pending[result.key]
+    except LinkError:
+        is_linked = False
+        raise
+    finally:
+        if is_linked:
+            with suppress(MachineError):
+                queue.close(taken)
+
+
+def queue_through_shell(
+    machine: Machine,
+    shell: Shell,
+    recipes: Sequence[Recipe],
+    tasks: Sequence[Task],
+    files: Mapping[str, Path],
+    watcher: Watcher,
+    journal: str,
+) -> None:
+    """Leave the tasks to the machine, for `run_through_shell` to collect."""
+    _Queue(machine, shell, journal).start(recipes, tasks, files, watcher)
+
+
+class _Queue:
+    def __init__(self, machine: Machine, shell: Shell, journal: str | None) -> None:
+        self._machine, self._shell, self._journal = machine, shell, journal
+        self._folder = f"{machine.directory}/kit/{journal or token_hex(12)}"
+        self._files = f"{machine.directory}/files"
+
+    def start(
+        self,
+        recipes: Sequence[Recipe],
+        tasks: Sequence[Task],
+        files: Mapping[str, Path],
+        watcher: Watcher,
+    ) -> None:
+        self._run(_STOP)
+        self._upload(files, watcher)
+        settings = {
+            "aml": install_launcher(self._machine, self._shell),
+            "files": self._files,
+            "scratch": f"{self._folder}/scratch",
+            "cpus": ",".join(map(str, self._machine.cpus)),
+            "shared": "yes" if self._machine.shared else "",
+        }
+        parts = [f"{name}={quote(value)}\n" for name, value in settings.items()]
+        parts += [scripts.own_file("measure.sh"), scripts.sensors_function()]
+        parts += [scripts.recipe_function(n, each, _passes(each)) for n, each in enumerate(recipes)]
+        script = "".join([*parts, _WORK, scripts.task_lines(tasks)])
+        self._shell.put(f"{self._folder}/work.sh", script.encode(errors="surrogateescape"))
+        self._run(_START)
+
+    def fetch(self, wanted: Mapping[str, Recipe], forget: Sequence[str]) -> list[Result]:
+        output = self._run(
+            f"{_IS_ALIVE}{_forgetting(forget)}alive 2>/dev/null || echo ended $(tail -n 1 log)\n"
+            f"cd results && cat {join(wanted)} 2>/dev/null; :"
+        )
+        results = []
+        for key, records in repetitions(output.split("\n")):
+            metrics, hash_output = wanted[key].metrics, wanted[key].hash_output
+            results.append(
+                Result(key, outcome_of(records, metrics, hash_output, self._machine.cpus))
+            )
+        if not results and output.startswith("ended"):
+            reason = output.split("\n")[0].removeprefix("ended").removeprefix(" error:").strip()
+            raise MachineError(
+                f"the kit stopped ({reason or 'it was killed'}): the same command goes on from here"
+            )
+        return results
+
+    def close(self, forget: Sequence[str]) -> None:
+        condition = "rmdir results 2>/dev/null && " if self._journal else ""
+        self._run(f'{_STOP}{_forgetting(forget)}{condition}cd .. && rm -rf "$queue"; :')
+
+    def _upload(self, files: Mapping[str, Path], watcher: Watcher) -> None:
+        present = set(self._run(f"ls {quote(self._files)} 2>/dev/null; :").split())
+        missing = {digest: path for digest, path in files.items() if digest not in present}
+        done, total = 0, sum(path.stat().st_size for path in missing.values())
+        for digest, path in missing.items():
+            data = path.read_bytes()
+
+            def progress(sent: int, of: int, done: int = done, size: int = len(data)) -> None:
+                watcher.progress("uploading", done + size * sent // max(of, 1), total)
+                watcher.check()
+
+            self._shell.put(f"{self._files}/{digest}", data, progress=progress)
+            done += len(data)
+
+    def _run(self, script: str) -> str:
+        enter = f'queue={quote(self._folder)}; mkdir -p "$queue/results" && cd "$queue" || exit\n'
+        status, output = self._shell.run(enter + script, _FETCH_SECONDS)
+        if status:
+            raise MachineError(f"cannot work in {self._folder}: {' '.join(output.split())}")
+        return output
+
+
+def _passes(recipe: Recipe) -> str:
+    passes = (scripts.spell_codes(each["events"]) or scripts.NO_EVENTS for each in recipe.passes)
+    return f"passes={quote(' '.join(passes))}"
+
+
+def _forgetting(keys: Sequence[str]) -> str:
+    return f"rm -f {join(f'results/{key}' for key in keys)}\n" if keys else ""
