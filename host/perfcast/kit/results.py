@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import sha256
 from itertools import takewhile
-from pathlib import Path
 from typing import Any
 
 from perfcast.campaign.job import Job
@@ -20,7 +19,6 @@ from perfcast.machines.machine import Machine
 from perfcast.run import Run
 
 VERSION = 1
-MOST_BYTES = 2**30
 _SIGNATURE = "perfcast-results "
 _HEAD = {"kit", "machine", "cpus", "campaign", "job", "system", "trial", "capacity", ""}
 _DAMAGE = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
@@ -42,33 +40,22 @@ class _PackedJob(Job):
         return self.packed_digest
 
 
-def is_results(path: Path) -> bool:
-    with path.open("rb") as file:
-        return _SIGNATURE.encode() in file.read(64).lstrip(b"\xef\xbb\xbf \r\n")[: len(_SIGNATURE)]
-
-
-def read_results(path: Path, machine: str | None = None) -> list[Run]:
-    return load_results(path, machine).runs
-
-
-def load_results(path: Path, machine: str | None = None) -> Results:
+def parse_results(data: bytes, machine: str | None = None) -> Results:
     """`machine` replaces the name that the kit was packed for."""
-    if path.stat().st_size > MOST_BYTES:
-        raise InputError(f"{path} is past the limit of {MOST_BYTES >> 30} GiB for a kit's results")
-    lines = path.read_text(encoding="utf-8-sig", errors="replace").strip().split("\n")
-    version = lines[0].removeprefix(_SIGNATURE).strip()
+    first, *lines = data.decode("utf-8-sig", errors="replace").strip().split("\n")
+    version = first.removeprefix(_SIGNATURE).strip()
     if version != str(VERSION):
         raise InputError(
-            f"{path} holds version {version[:20]} results, and this perfcast reads version "
+            f"these are version {version[:20]} results, and this perfcast reads version "
             f"{VERSION}: upgrade perfcast"
         )
     try:
-        return _read(lines[1:], machine)
+        return _read(lines, machine)
     except InputError:
         raise
     except _DAMAGE as error:
         raise InputError(
-            f"{path} is damaged ({type(error).__name__}: {error!s:.80}): "
+            f"the kit's results are damaged ({error!s:.80}): "
             "ask for results.txt as an attachment, unedited"
         ) from error
 
@@ -80,6 +67,8 @@ def _read(lines: list[str], name: str | None) -> Results:
         if kind not in _HEAD:
             raise ValueError(f"unknown record {kind[:40]!r}")
         head[kind].append(rest)
+    for kind in sorted(_HEAD - {"", "system", *head}):
+        raise ValueError(f"no record {kind!r}")
     campaign = json.loads(head["campaign"][0])
     machine = recorded_machine(name or campaign["name"], head)
     jobs = [_job_of(json.loads(text)) for text in head["job"]]
