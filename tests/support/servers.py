@@ -4,6 +4,7 @@ import getpass
 import os
 import socket
 import subprocess
+import tempfile
 import time
 from contextlib import contextmanager
 from unittest import mock
@@ -23,11 +24,6 @@ def wait_for(condition, what, seconds=60):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.02)
     return result
-
-
-def is_listening(port):
-    with socket.socket() as client:
-        return client.connect_ex(("127.0.0.1", port)) == 0
 
 
 @contextmanager
@@ -98,3 +94,19 @@ def start_sshd(folder, *settings):
     with running(*command):
         wait_for(lambda: server.log.exists() and "listening" in server.log.read_text(), "sshd")
         yield server
+
+
+@contextmanager
+def ssh_agent(folder, strangers=0, keys=()):
+    """The socket of an agent that holds some keys that nobody accepts, and then `keys`."""
+    others = [folder / f"stranger{number}" for number in range(strangers)]
+    for path in others:
+        new_key(path)
+    with tempfile.TemporaryDirectory() as short:  # a socket's path has at most 108 bytes
+        path = f"{short}/agent"
+        with running("ssh-agent", "-D", "-a", path, stdout=subprocess.DEVNULL):
+            wait_for(lambda: os.path.exists(path), "ssh-agent")
+            subprocess.run(
+                ["ssh-add", "-q", *others, *keys], env={"SSH_AUTH_SOCK": path}, check=True
+            )
+            yield path

@@ -51,8 +51,9 @@ def parse_address(text: str) -> Address:
             raise InputError("exec: needs a command that gives a shell, as in 'exec:adb shell'")
         return ExecAddress(command)
     scheme, has_scheme, rest = text.partition("://")
-    if not has_scheme and text.startswith("/"):
-        raise InputError(f"{text!r} is a path: for a serial port, write serial://USER@{text}")
+    if not has_scheme and (device := re.fullmatch(r"(?:(\w+)@)?(/\S*)", text)):
+        serial = f"serial://{device[1] or 'USER'}@{device[2]}"
+        raise InputError(f"{text!r} is a path: for a serial port, write {serial}")
     if not has_scheme or scheme.lower() == "ssh":
         return parse_ssh_address(text)
     if scheme.lower() in ("serial", *_NETWORK_PORTS):

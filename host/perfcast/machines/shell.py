@@ -68,8 +68,9 @@ class Shell:
         unpack = "gzip -dc" if self._has_gzip else "cat"
         to, verified, arrived = map(shlex.quote, (path, whole, part))
         folder = shlex.quote(posixpath.dirname(path) or ".")
+        no_folder = f"if [ -d {to} ]; then echo it is a folder; exit 1; fi"
         try:
-            self._check(f"write {path}", f"mkdir -p {folder} && true >{arrived}")
+            self._check(f"write {path}", f"mkdir -p {folder} && true >>{arrived} && {no_folder}")
             self._send(part, packed, path, progress or (lambda sent, total: None))
             self._check(
                 f"write {path}",

@@ -12,15 +12,20 @@ import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from secrets import randbelow
+from typing import NamedTuple
 
 from perfcast.errors import LinkError
+from perfcast.machines.address import USUAL_BAUD
 from perfcast.machines.links.link import STALL_SECONDS, Pipe, halved
 
 GREETING = "perfcast has this console"
 
 _TAG_DIGITS = 12
-_WINDOW_BYTES = 3000  # a terminal holds 4,096
-_MOST_IN_FLIGHT = 8
+_WINDOW_BYTES = 3900  # a terminal holds 4,096
+_MOST_IN_FLIGHT = 6
+_MOST_PER_LINE = 4
+_CLEAN_AFTER = 20
+_SLOWEST_PACE = 2.0
 _ANSWER = re.compile(rb"([0-9a-f]{%d})\)" % _TAG_DIGITS)
 
 # This must fit a line editor's 512 bytes. One Ctrl-C may be noise, so it takes two to leave.
@@ -55,49 +60,43 @@ def bootstrap_line(ready: str) -> bytes:
 EXIT_LINE = b"\n" + checked_line(b"exit")
 
 
+class _Request(NamedTuple):
+    commands: list[int]  # by index; none in a request that only asks for proof
+    size: int
+
+
 class CheckedLines:
     def __init__(self, pipe: Pipe) -> None:
         self._pipe = pipe
         self._numbers = itertools.count(randbelow(10**6))
-        self._patience = 0.25 + 1000 / (pipe.bytes_per_second or 11_520)
+        self._unharmed = _CLEAN_AFTER  # requests since the last that was damaged
+        self._pace = 0.0  # seconds that the board has lately needed for a request
 
-    def exchange(
-        self,
-        commands: Sequence[bytes],
-        is_sound: Callable[[int, bytes], bool] = lambda index, answer: True,
-        timeout: float = STALL_SECONDS,
+    @property
+    def is_clean(self) -> bool:
+        return self._unharmed >= _CLEAN_AFTER
+
+    def seconds_for(self, size: int) -> float:
+        """How long this many bytes may take to be answered."""
+        on_line = (size + 200) / (self._pipe.bytes_per_second or USUAL_BAUD / 10)
+        return 0.3 + 2 * max(on_line, self._pace)
+
+    def tell(self, commands: Sequence[bytes], done: Callable[[int], None] | None = None) -> None:
+        """Run commands that print nothing. A check costs a process, so they may share lines."""
+        counter = itertools.count(1)
+
+        def count(index: int, answer: bytes) -> bool:
+            if done:
+                done(next(counter))
+            return True
+
+        self._exchange(commands, count, STALL_SECONDS, _MOST_PER_LINE)
+
+    def ask(
+        self, commands: Sequence[bytes], is_sound: Callable[[int, bytes], bool], timeout: float
     ) -> list[bytes]:
         """What each command printed. They may run in any order, and more than once."""
-        answers: dict[int, bytes] = {}
-        waiting = deque(range(len(commands)))
-        in_flight: dict[bytes, tuple[int | None, int]] = {}  # by tag: index and size, in order sent
-        progressed = heard = time.monotonic()
-        patience = self._patience
-        while len(answers) < len(commands):
-            while waiting and _has_room(in_flight, commands[waiting[0]]):
-                index = waiting.popleft()
-                in_flight[self.send(commands[index])] = index, len(commands[index])
-            found = self._pipe.take_until(_ANSWER.pattern, min(self._patience / 4, timeout))
-            now = time.monotonic()
-            if found and (tag := found[1][:-1]) in in_flight:
-                heard, patience = now, self._patience
-                for earlier in list(itertools.takewhile(tag.__ne__, in_flight)):
-                    if (lost := in_flight.pop(earlier)[0]) is not None:
-                        waiting.appendleft(lost)
-                if (answered := in_flight.pop(tag)[0]) is not None:
-                    _, opened, answer = found[0].rpartition(tag + b"(")
-                    if opened and is_sound(answered, answer):
-                        answers[answered], progressed = answer, now
-                    else:
-                        waiting.appendleft(answered)
-            elif now - progressed > timeout:
-                raise LinkError(
-                    f"no answer from {self._pipe.name} in {timeout:g} s: check the link"
-                )
-            elif now - heard > patience:
-                in_flight[self.send(b":", fresh_line=True)] = None, 0
-                heard, patience = now, min(patience * 1.5, STALL_SECONDS / 3)
-        return [answers[index] for index in range(len(commands))]
+        return self._exchange(commands, is_sound, timeout, 1)
 
     def send(self, command: bytes, fresh_line: bool = False) -> bytes:
         """Returns the tag, which differs each time. A fresh line ends any that lost its end."""
@@ -105,7 +104,58 @@ class CheckedLines:
         self._pipe.write(b"#\n" * fresh_line + line)
         return line[1 : 1 + _TAG_DIGITS]
 
+    def _exchange(
+        self,
+        commands: Sequence[bytes],
+        is_sound: Callable[[int, bytes], bool],
+        timeout: float,
+        per_line: int,
+    ) -> list[bytes]:
+        answers: dict[int, bytes] = {}
+        waiting = deque(range(len(commands)))
+        in_flight: dict[bytes, _Request] = {}  # by tag, in the order sent
+        progressed = heard = answered = time.monotonic()
+        silences = 0
+        while len(answers) < len(commands):
+            self._fill_window(commands, waiting, in_flight, per_line if self.is_clean else 1)
+            expected = self.seconds_for(max(each.size for each in in_flight.values()))
+            found = self._pipe.take_until(_ANSWER.pattern, 0.05)
+            now = time.monotonic()
+            if found and (tag := found[1][:-1]) in in_flight:
+                if len(commands) > 1 and in_flight[tag].commands:  # one alone may be a long script
+                    self._pace = max(min(now - answered, _SLOWEST_PACE), 0.9 * self._pace)
+                heard = answered = now
+                silences, self._unharmed = 0, self._unharmed + 1
+                earlier = list(itertools.takewhile(tag.__ne__, in_flight))
+                lost = [index for each in earlier for index in in_flight.pop(each).commands]
+                _, opened, answer = found[0].rpartition(tag + b"(")
+                for index in in_flight.pop(tag).commands:
+                    if opened and is_sound(index, answer):
+                        answers[index], progressed = answer, now
+                    else:
+                        lost.append(index)
+                if lost:
+                    waiting.extendleft(lost)
+                    self._unharmed = 0
+            elif now - progressed > timeout + expected:
+                name = self._pipe.name
+                raise LinkError(f"no answer from {name} in {timeout:.0f} s: check the link")
+            elif now - heard > min(expected * 1.5**silences, expected + STALL_SECONDS / 3):
+                in_flight[self.send(b":", fresh_line=True)] = _Request([], 0)
+                heard, silences = now, min(silences + 1, 20)
+        return [answers[index] for index in range(len(commands))]
 
-def _has_room(in_flight: dict[bytes, tuple[int | None, int]], command: bytes) -> bool:
-    sizes = [size for _, size in in_flight.values() if size]
-    return not sizes or (len(sizes) < _MOST_IN_FLIGHT and sum(sizes) + len(command) < _WINDOW_BYTES)
+    def _fill_window(
+        self,
+        commands: Sequence[bytes],
+        waiting: deque[int],
+        in_flight: dict[bytes, _Request],
+        per_line: int,
+    ) -> None:
+        while waiting:
+            indices = list(itertools.islice(waiting, per_line))
+            line = b";".join(commands[index] for index in indices)
+            sizes = [each.size for each in in_flight.values() if each.commands]
+            if len(sizes) >= _MOST_IN_FLIGHT or (sizes and sum(sizes) + len(line) > _WINDOW_BYTES):
+                return
+            in_flight[self.send(line)] = _Request([waiting.popleft() for _ in indices], len(line))

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 from secrets import token_hex
+from typing import NamedTuple
 
 from perfcast.errors import LinkError, MachineError
 from perfcast.machines.links.checked_lines import (
@@ -29,12 +30,12 @@ _COPIES = 4  # of a marker that cannot be asked for again
 _FUNCTIONS = [
     # Print the first $1 pieces.
     rb'_join(){ _n=0;while [ $_n -lt $1 ];do eval "printf \"\$_p$_n\""||exit;_n=$((_n+1));done;}',
-    # Print a checksum, the output's length, and the start of $1.
-    rb'_say(){ printf "%%s %%.%ds" ${#_o} "$1"|md5sum;printf "%%s %%.%ds" ${#_o} "$1";};'
-    rb'_from(){ _say "$(printf %%s "$_o"|tail -c +$1;echo .)";}' % (_PIECE, _PIECE),
-    # Run $2, unless request $1 has been run already.
+    # Print a checksum, the output's length, and the first $2 bytes of $1.
+    rb'_say(){ printf "%s %.$2s" ${#_o} "$1"|md5sum;printf "%s %.$2s" ${#_o} "$1";};'
+    rb'_from(){ _say "$(printf %s "$_o"|tail -c +$1;echo .)" $2;}',
+    # Run $2 and keep its output, unless request $1 has been run already.
     rb'_once(){ [ "$_d" = $1 ]||_o=$(exec 2>&1 </dev/null;(_c=$2;set --;eval "$_c");echo " $?");'
-    rb'_d=$1;_say "$_o";}',
+    rb'_d=$1;_say "$_o" $3;}',
 ]
 _SAID = re.compile(rb"([0-9a-f]{32})  -\n((\d+) (.*))", re.DOTALL)
 _MISSING = re.compile(r"\b(stty|md5sum|grep): (command |inaccessible or )?not found")
@@ -50,7 +51,7 @@ class ConsoleShell:
         console = ConsoleLogin(pipe, user, login)
         self._start_loop(console)
         try:
-            self._lines.exchange([*_FUNCTIONS, self._farewell(console.has_logged_in)])
+            self._lines.tell([*_FUNCTIONS, self._farewell(console.has_logged_in)])
             self._check_user(None if console.has_logged_in else user)
         except BaseException:
             self.close()
@@ -61,7 +62,7 @@ class ConsoleShell:
         return self._run_on(data, b'eval "$(_join %d)"', timeout, lambda count: None)
 
     def append(self, path: str, data: bytes, sent: Callable[[int], None]) -> tuple[int, bytes]:
-        self._lines.exchange([b"_f=$(printf '%s')" % printf_format(path.encode())])
+        self._lines.tell([b"_f=$(printf '%s')" % printf_format(path.encode())])
         return self._run_on(data, b'_join %d >>"$_f"', STALL_SECONDS, sent)
 
     def output_of(self, command: str) -> bytes:
@@ -73,8 +74,8 @@ class ConsoleShell:
 
     def start(self, command: str) -> None:
         script = f"printf {self._restored.decode()}%s. 3 2 1 0; {command}"
-        count = self._store(_pieces(script.encode()), lambda count: None)
-        line = b'stty raw;(eval "$(_join %d)");exit' % count
+        self._lines.tell(pieces := _pieces(script.encode()))
+        line = b'stty raw;(eval "$(_join %d)");exit' % len(pieces)
         for _ in range(_ATTEMPTS):
             self._lines.send(line, fresh_line=True)
             if found := self._pipe.take_until(self._restored + rb"\d\.", self._round_trip + 2):
@@ -101,7 +102,7 @@ class ConsoleShell:
 
     @property
     def _round_trip(self) -> float:
-        return 0.5 + 1500 / (self._pipe.bytes_per_second or 11_520)
+        return self._lines.seconds_for(1000)
 
     @cached_property
     def _has_base64(self) -> bool:
@@ -137,34 +138,43 @@ class ConsoleShell:
                 f"log out there, or put {user} in the address"
             )
 
-    def _store(self, pieces: list[bytes], sent: Callable[[int], None]) -> int:
-        stored = set()
-
-        def count(index: int, _: bytes) -> bool:
-            stored.add(index)
-            sent(len(stored) * _PIECE)
-            return True
-
-        self._lines.exchange(pieces, count)
-        return len(pieces)
-
     def _run_on(
         self, data: bytes, command: bytes, timeout: float, sent: Callable[[int], None]
     ) -> tuple[int, bytes]:
         """Run a command, given the number of pieces in which `data` is stored."""
         *pieces, last = _pieces(data)
-        count = self._store(pieces, sent) + 1
-        line = b"%s;_once %s '%s'" % (last, token_hex(4).encode(), command % count)
-        (first,) = self._lines.exchange([line], lambda _, said: _is_sound(said, 0), timeout)
-        starts = range(_PIECE, int(_SAID.fullmatch(first)[3]), _PIECE)  # type: ignore[index]
-        rest = self._lines.exchange(
-            [b"_from %d" % (start + 1) for start in starts],
-            lambda index, said: _is_sound(said, starts[index]),
-        )
-        output, _, status = b"".join(map(_text, [first, *rest], [0, *starts])).rpartition(b" ")
+        self._lines.tell(pieces, lambda count: sent(count * _PIECE))
+        request = token_hex(4).encode(), command % (len(pieces) + 1), _PIECE
+        line = last + b";_once %s '%s' %d" % request
+        (said,) = self._lines.ask([line], lambda _, said: bool(_checked(said, 0, _PIECE)), timeout)
+        first = _checked(said, 0, _PIECE)
+        assert first
+        output, _, status = (first.text + self._rest_of_output(first.length)).rpartition(b" ")
         if not status.isdigit():
             raise LinkError(f"noise on {self._pipe.name} interrupted a command: run again")
         return int(status), output
+
+    def _rest_of_output(self, length: int) -> bytes:
+        """At one go if the line allows, and otherwise piece by piece."""
+        if length > 2 * _PIECE and self._lines.is_clean:
+            timeout = STALL_SECONDS + self._lines.seconds_for(length)
+            (said,) = self._lines.ask([b'_say "$_o" %d' % length], lambda *_: True, timeout)
+            if whole := _checked(said, 0, length):
+                return whole.text[_PIECE:]
+        starts, texts = range(_PIECE, length, _PIECE), {}
+
+        def keep(index: int, said: bytes) -> bool:
+            if piece := _checked(said, starts[index], _PIECE):
+                texts[index] = piece.text
+            return bool(piece)
+
+        self._lines.ask([b"_from %d %d" % (at + 1, _PIECE) for at in starts], keep, STALL_SECONDS)
+        return b"".join(texts[index] for index in range(len(starts)))
+
+
+class _Said(NamedTuple):
+    length: int  # of the whole output
+    text: bytes
 
 
 def _pieces(data: bytes) -> list[bytes]:
@@ -173,14 +183,11 @@ def _pieces(data: bytes) -> list[bytes]:
     return [b"_p%d='%s'" % (at // _PIECE, printf_format(data[at : at + _PIECE])) for at in starts]
 
 
-def _is_sound(said: bytes, start: int) -> bool:
+def _checked(said: bytes, start: int, size: int) -> _Said | None:
+    """What `_say` printed, unless it is damaged or short."""
     parts = _SAID.fullmatch(said)
     if not parts or md5(parts[2]) != parts[1]:
-        return False
-    return len(parts[4]) >= min(int(parts[3]) - start, _PIECE)
-
-
-def _text(said: bytes, start: int) -> bytes:
-    parts = _SAID.fullmatch(said)
-    assert parts
-    return parts[4][: int(parts[3]) - start]
+        return None
+    length = int(parts[3])
+    size = min(size, length - start)
+    return _Said(length, parts[4][:size]) if len(parts[4]) >= size else None
