@@ -10,6 +10,7 @@ from typing import Any, Sequence
 from perfcast_agent.system import System, fields
 
 _SLOWDOWN, _START_SECONDS = 100, 30
+_NOTABLE = 0.01
 
 
 def simulate(launcher: Any, argv: Sequence[str], spec: dict[str, Any], **how: Any) -> dict:
@@ -42,18 +43,20 @@ def simulate(launcher: Any, argv: Sequence[str], spec: dict[str, Any], **how: An
 
 def _totals(files: System) -> dict[str, Any]:
     totals: Counter[str] = Counter()
-    commands, parents = {}, {}
+    commands, parents, instructions = {}, {}, {}
     for path in files.find("/*.log"):
         pid = path[1:-4]
         output = fields(files.read(f"/{pid}.out"), ":")
         if "summary" not in output:  # killed outright, so the total would be too low
             return {"simulated": None}
-        totals.update(dict(zip(output["events"].split(), map(int, output["summary"].split()))))
-        commands[pid] = output.get("cmd")
+        counts = dict(zip(output["events"].split(), map(int, output["summary"].split())))
+        totals.update(counts)
+        commands[pid], instructions[pid] = output.get("cmd", ""), counts["Ir"]
         parents[pid] = fields(files.read(path), ":").get(f"=={pid}== Parent PID", "")
     # A child that runs no other program starts with a copy of its parent's counts.
-    forked = any(commands.get(parents[pid]) == command for pid, command in commands.items())
-    return {"simulated": dict(totals) or None, "forked": forked}
+    copies = (pid for pid in commands if commands.get(parents[pid]) == commands[pid])
+    most_copied = sum(min(instructions[pid], instructions[parents[pid]]) for pid in copies)
+    return {"simulated": dict(totals) or None, "forked": most_copied > _NOTABLE * totals["Ir"]}
 
 
 def _complaint(files: System) -> str:

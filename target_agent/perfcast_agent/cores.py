@@ -24,6 +24,15 @@ class Core(NamedTuple):
     model: str
     pmu: str  # its folder in sysfs, or "" if it has none
 
+    @property
+    def is_arm(self) -> bool:
+        return is_arm_pmu(self.pmu)
+
+
+def is_arm_pmu(name: str) -> bool:
+    """Whether a PMU takes the event codes of Arm's architecture. Apple's does not."""
+    return name.lower().startswith("armv")
+
 
 def online_cores(system: System) -> dict[int, Core]:
     text = system.read("/proc/cpuinfo")
@@ -54,7 +63,7 @@ def _pmu_owners(system: System, cpus: list[int]) -> dict[int, str]:
     for path in system.find(f"{PMUS}/*/type"):
         folder = os.path.dirname(path)
         name = os.path.basename(folder)
-        only_one = name == "cpu" or name.lower().startswith("armv")  # these may list no CPUs
+        only_one = name == "cpu" or is_arm_pmu(name)  # these may list no CPUs
         for cpu in system.cpu_list(f"{folder}/cpus") or (cpus if only_one else []):
             owners[cpu] = name
     return owners

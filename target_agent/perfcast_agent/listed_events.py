@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 
+from perfcast_agent.cores import is_arm_pmu
 from perfcast_agent.system import PMUS, System, ranges
 
 _WORDS = ("config", "config1", "config2")
@@ -27,7 +28,7 @@ def other_events(system: System) -> dict[str, list[int]]:
     return {
         f"{pmu}/{name}/": code
         for pmu in sorted(pmus)
-        if pmu != "cpu" and not pmu.lower().startswith("armv")
+        if pmu != "cpu" and not is_arm_pmu(pmu)
         if not (system.read(f"{PMUS}/{pmu}/cpus") or system.read(f"{PMUS}/{pmu}/cpumask"))
         for name, code in listed_events(system, pmu).items()
     }

@@ -36,8 +36,8 @@ class Trial:
         codes = self._codes(core, pmu_type, hybrid)
         if not any(name in codes for name in ("cycles", "instructions")):
             return {}
-        cycles = [codes["cycles"]] if "cycles" in codes else []
-        self._anchor = cycles if cycles and all(self._counts(cycles) or [0]) else []
+        if "cycles" in codes and self._moves(codes["cycles"]):
+            self._anchor = [codes["cycles"]]
         filler = codes.get("branches") or codes.get("instructions") or codes["cycles"]
         capacity = self._capacity(filler)
         generic, dead = {}, []
@@ -47,20 +47,22 @@ class Trial:
                 dead.append(name)
             elif width:
                 generic[name] = [*code, width]
-        if core.pmu.lower().startswith("armv"):
-            witnesses = filter(None, (_ARM_WITNESS, _CORE_WITNESSES.get(core.model)))
-            dead += [
-                f"r{n:02x}" for n in witnesses if not all(self._counts([[pmu_type, n]]) or [0])
-            ]
+        witnesses = filter(None, (_ARM_WITNESS, _CORE_WITNESSES.get(core.model)))
+        genuine = not core.is_arm or all(self._moves([pmu_type, each]) for each in witnesses)
         full = [filler] * capacity
         fixed = [n for n in _FIXED_ON_X86 if n in generic and self._counts([*full, codes[n]])]
-        return {"capacity": capacity, "generic": generic, "dead": dead, "fixed": fixed}
+        return {
+            "capacity": capacity,
+            "generic": generic,
+            "fixed": fixed,
+            "dead": dead,
+            "genuine": genuine,
+        }
 
     def _codes(self, core: Core, pmu_type: int, hybrid: bool) -> dict[str, Code]:
-        """With a PMU per core type, a generic event must name the one that owns our CPUs."""
-        owner = pmu_type << 32 if hybrid else 0
-        codes = {name: [kind, owner | config] for name, (kind, config) in HARDWARE_EVENTS.items()}
-        if hybrid and core.pmu.lower().startswith("armv"):  # Arm's driver learnt that in Linux 6.6
+        codes = HARDWARE_EVENTS
+        # AML aims a generic event at the PMU of our CPUs, but Arm allows that only since Linux 6.6.
+        if hybrid and core.is_arm:
             codes = {name: [pmu_type, config] for name, config in ARM_CODES.items()}
         names, known = list(codes), {}
         for start in range(0, len(names), _OPENED_AT_ONCE):
@@ -89,6 +91,9 @@ class Trial:
             if None not in result["counts"]:
                 return width, result["counts"][-1]
         return 0, 0
+
+    def _moves(self, code: Code) -> bool:
+        return any(self._counts([code]) or ())
 
     def _counts(self, events: list[Code]) -> list[int] | None:
         """The events' counts, if they and cycles were all counted for the whole run."""

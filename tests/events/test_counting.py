@@ -188,11 +188,9 @@ def test_other_refusals_are_named(tmp_path, code, cause):
 
 def test_events_of_the_kernel_are_not_reported_as_0_in_user_scope(tmp_path):
     model = models.pi3()
-    model.paranoid = 1
     machine = model.machine(tmp_path)
     _, counts, (notice,) = model.measure(machine, ["context-switches", "cpu-migrations"])
-    assert counts == {"context-switches": 3, "cpu-migrations": None} and "--kernel" in notice
-    assert model.measure(machine, ["cpu-migrations"], kernel=True)[1]["cpu-migrations"]
+    assert counts == {"context-switches": 3, "cpu-migrations": None} and "paranoid=1" in notice
 
 
 @pytest.mark.parametrize(("second", "warned"), [(1.02e9, False), (1.2e9, True)])
@@ -214,6 +212,12 @@ def test_regions_are_merged_across_passes(pi):
     counts, _ = plan.merge(results)
     assert [counts[f"loop.r0{code}"] for code in range(1, 7)] == [0, 1, 2, 3, 4, 5]
     assert (counts["loop.calls"], counts["loop.seconds"], counts["loop.r1b"]) == (2, 0.5, None)
+
+
+def test_a_fault_in_the_use_of_regions_is_passed_on(pi):
+    result = result_of(region_problem="a region never ended: end each that begins")
+    (notice,) = plan_passes(pi, ()).merge([result])[1]
+    assert (notice.problem, notice.remedy) == ("a region never ended", "end each that begins")
 
 
 def test_simulation_needs_valgrind_and_user_scope(tmp_path):

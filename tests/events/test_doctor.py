@@ -58,7 +58,7 @@ def test_each_source_of_noise_is_found_and_nothing_is_written(root, look):
     expected = "watchdog isolation threads interrupts governor turbo heat throttling power"
     assert list(remedies) == expected.split()
     assert "isolcpus=3" in remedies["isolation"] and "power supply" in remedies["throttling"]
-    assert remedies["governor"] == f"echo performance | sudo tee {GOVERNOR}"
+    assert remedies["governor"] == f"`echo performance | sudo tee {GOVERNOR}`"
 
 
 def test_tuning_mends_what_it_can_and_undoing_restores_all(root, shell, look):

@@ -175,18 +175,12 @@ def intel():
 
 
 def intel_hybrid():
-    """Measured on its efficient cores, whose PMU a generic event must name."""
     files = {
         **_intel_files(4),
         **{f"{PMUS}/cpu_core/{name}": text for name, text in {"type": 4, "cpus": "0-1"}.items()},
         **{f"{PMUS}/cpu_atom/{name}": text for name, text in {"type": 10, "cpus": "2-3"}.items()},
     }
-
-    def open_event(kind, config):
-        is_ours = 10 in (kind, config >> 32)
-        return _intel_event(kind, config & 0xFFFFFFFF) if is_ours else ({"none"}, None)
-
-    return Model(files, open_event)
+    return Model(files, _intel_event)
 
 
 def without_pmu():

@@ -14,4 +14,4 @@ class Finding:
 
 def fixable(check: str, state: str, writes: dict[str, str], remedy: str = "") -> Finding:
     (value,) = set(writes.values())
-    return Finding(check, state, remedy or f"echo {value} | sudo tee {' '.join(writes)}", writes)
+    return Finding(check, state, remedy or f"`echo {value} | sudo tee {' '.join(writes)}`", writes)

@@ -1,5 +1,7 @@
 """Why a machine cannot count, and what would let it."""
 
+import shlex
+
 from perfcast.errors import InputError, Notice
 from perfcast.events.pmu import Pmu
 from perfcast.machines.machine import Machine
@@ -37,9 +39,10 @@ def no_pmu(machine: Machine) -> Notice:
             f"the PMU of {machine.name} ({pmu}) counts nothing, so hardware events are missing",
             "stop any profiler that holds it, or deploy with --counters cachegrind",
         )
+    twin = shlex.join([f"{machine.name}-sim", machine.address])
     return Notice(
         f"{machine.name} has no PMU, so hardware events are missing",
-        "simulate them with `perfcast deploy NAME ADDRESS --counters cachegrind`",
+        f"simulate them on a second machine: `perfcast deploy {twin} --counters cachegrind`",
     )
 
 

@@ -9,8 +9,8 @@ from perfcast.machines.machine import Machine
 _DESCRIPTIONS = {
     "cycles": "Core clock cycles",
     "instructions": "Instructions completed",
-    "cache-references": "Look-ups in a cache (which varies)",
-    "cache-misses": "Misses in that cache",
+    "cache-references": "Look-ups in the last cache",
+    "cache-misses": "Misses in the last cache",
     "branches": "Branches completed",
     "branch-misses": "Branches guessed wrongly",
     "indirect-branches": "Branches through a register",
@@ -57,11 +57,13 @@ def list_events(machine: Machine, kernel: bool = False) -> list[Row]:
             source = "software" if event.source == "rusage" else event.source
             is_raw = event.code[:1] == (offer.pmu.raw_type,) and len(event.code) == 2
             raw = f"r{event.code[1]:02x}" if is_raw else None
-            rows.append(Row(name, source, name in default, raw, _describe(name)))
+            rows.append(Row(name, source, name in default, raw, _describe(name, offer.pmu.is_arm)))
     return rows
 
 
-def _describe(name: str) -> str:
+def _describe(name: str, is_arm: bool) -> str:
+    if is_arm and name.startswith("cache-"):
+        return _DESCRIPTIONS[name].replace("last", "L1 data")
     if name in _DESCRIPTIONS:
         return _DESCRIPTIONS[name]
     if name in catalogue.EVERY:

@@ -60,7 +60,7 @@ class Offer:
             return Event(column, "rusage")
         if self.simulates and column in simulated.FORMULAS:
             return Event(column, "simulated")
-        if self.refusal or (self._needs_kernel(column) and not self._kernel):
+        if self.refusal or self._kernel_obstacle(column):
             return None
         if column in SOFTWARE_EVENTS:
             return Event(column, "software", tuple(SOFTWARE_EVENTS[column]))
@@ -75,10 +75,8 @@ class Offer:
             return [self.refusal] if columns else []
         software = [c for c in columns if c in SOFTWARE_EVENTS or c in self._beside_cores]
         hardware = brief([column for column in columns if column not in software])
-        notices = []
-        if software:
-            problem = f"{brief(software)} can be counted only with the kernel included"
-            notices.append(self.refusal or Notice(problem, "add --kernel"))
+        obstacles = (self.refusal or self._kernel_obstacle(column) for column in software)
+        notices = list(dict.fromkeys(filter(None, obstacles)))
         if hardware and self.simulates:
             notices.append(Notice(f"cachegrind does not simulate {hardware}", self.see_list()))
         elif hardware and self.pmu:
@@ -110,5 +108,9 @@ class Offer:
     def _countable(self, columns: tuple[str, ...]) -> list[str]:
         return [column for column in columns if self.find(column)]
 
-    def _needs_kernel(self, column: str) -> bool:
-        return column == "cpu-migrations" or column.startswith("msr/")
+    def _kernel_obstacle(self, column: str) -> Notice | None:
+        if column == "cpu-migrations":  # happens in the kernel, so AML always counts it there
+            return access.refusal(self.machine, kernel=True)
+        if column.startswith("msr/") and not self._kernel:
+            return Notice("events of msr cannot leave the kernel out", "add --kernel")
+        return None

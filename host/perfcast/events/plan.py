@@ -84,6 +84,9 @@ class PassPlan:
             *self._simulation_faults(results),
             *review_wait(self._offer.machine, results[0]),
         ]
+        if problem := results[0].get("region_problem"):
+            cause, _, fix = problem.partition(": ")
+            notices.append(Notice(cause, fix))
         return counts | self._regions(results, counts), notices
 
     def _count(self, event: Event, results: list[Result]) -> int | None:

@@ -7,6 +7,7 @@ from perfcast.errors import InputError
 from perfcast.events import catalogue
 from perfcast.events.event import Event
 from perfcast.events.names import canonical, raw_code
+from perfcast_agent.cores import is_arm_pmu
 from perfcast_agent.generic_events import ARM_CODES, CERTAIN, RAW
 
 _SAFE_WIDTH_ON_X86 = 4  # many events can use only the first four counters
@@ -22,8 +23,8 @@ class Pmu:
         self.raw_type: int = counters.get("type", RAW)
         self.capacity: int = counters.get("capacity", 0)
         self.dead: list[str] = counters.get("dead", [])
-        self.is_arm = self.name.lower().startswith("armv")
-        self.is_genuine = all(raw_code(name) is None for name in self.dead)
+        self.is_arm = is_arm_pmu(self.name)
+        self.is_genuine: bool = counters.get("genuine", True)
         self._catalogue = catalogue.COMMON | catalogue.OF_CORE.get(self._model, {})
         self.generic = {
             name: self._generic(name, *row) for name, row in counters.get("generic", {}).items()
@@ -73,7 +74,8 @@ class Pmu:
             width = 0
         elif "Intel" in self._model and name.startswith(("LLC-", "node-")):
             width = min(width, _OFFCORE_REGISTERS)
-        return Event(name, "pmu", (kind, config), width, name not in CERTAIN and not self.dead)
+        zero_is_real = name not in CERTAIN and self.is_genuine and not self.dead
+        return Event(name, "pmu", (kind, config), width, zero_is_real)
 
     def _raw(self, column: str, code: int) -> Event:
         event = Event(column, "pmu", (self.raw_type, code), self._unknown_width(), False)

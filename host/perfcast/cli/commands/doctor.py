@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from perfcast.machines.machine import Machine
 
 _INDENT = 17
+_COMMAND = re.compile("`.*`")
 
 
 def register(app: typer.Typer) -> None:
@@ -84,9 +86,10 @@ def _print_findings(machine: Machine, findings: list[Finding]) -> None:
     from textwrap import TextWrapper
 
     def wrapped(start: str, text: str) -> str:  # a command stays on one line, to be pasted
-        width = len(text) + _INDENT if "sudo" in text else results.width
-        first, later = start.ljust(_INDENT), " " * _INDENT
-        return TextWrapper(width, first, later, break_on_hyphens=False).fill(text)
+        glued = _COMMAND.sub(lambda command: command[0].replace(" ", "\0"), text)
+        wrapper = TextWrapper(results.width, start.ljust(_INDENT), " " * _INDENT)
+        wrapper.break_long_words = wrapper.break_on_hyphens = False
+        return wrapper.fill(glued).replace("\0", " ")
 
     facts = machine.facts
     say(f"{machine.name}: {facts['model']}, {facts['arch']}, Linux {facts.get('kernel', '')}")
