@@ -2,7 +2,9 @@ import json
 import os
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
+from subprocess import PIPE
 
 import pytest
 from hypothesis import settings
@@ -52,6 +54,18 @@ class Command:
         assert "Traceback" not in done.stderr, done.stderr
         assert status is None or done.returncode == status, done.stdout + done.stderr
         return done
+
+    @contextmanager
+    def started(self, *words, **streams):
+        """The command in the background, in a process group of its own."""
+        streams = {"stdin": subprocess.DEVNULL, "stdout": PIPE, "stderr": PIPE, **streams}
+        command = [self.program, *map(str, words)]
+        where = {"cwd": self.folder, "env": self.env, "start_new_session": True}
+        with subprocess.Popen(command, text=True, **where, **streams) as process:
+            try:
+                yield process
+            finally:
+                process.kill()
 
     def json(self, command, *words, **keywords):
         return json.loads(self(command, "--json", *words, **keywords).stdout)
