@@ -71,7 +71,7 @@ def search_exhaustively(
         "weight": problem.weight[rows],
     }
     buffers = {
-        name: ffi.from_buffer("double[]", np.ascontiguousarray(array, dtype=float))
+        name: ffi.from_buffer("double[]", np.ascontiguousarray(array, dtype=float).data)
         for name, array in arrays.items()
     }
     shape = {"rows": len(rows), "columns": len(columns), "forced": len(problem.forced)}

@@ -68,7 +68,7 @@ def search_subsets(
 
 
 def search_sizes(
-    problem: Problem, largest: int, top: int, budget: int, width: int
+    problem: Problem, largest: int, top: int, budget: float, width: int
 ) -> dict[int, list[Subset]]:
     """The best subsets of each size: exactly within the budget, else by a beam."""
     sizes = range(max(1, len(problem.forced)), largest + 1)
@@ -100,7 +100,7 @@ def _checked_arrays(X: ArrayLike, y: ArrayLike) -> tuple[np.ndarray, np.ndarray]
         )
     if len(bad := np.flatnonzero(~(np.isfinite(target) & (target > 0)))):
         raise InputError(f"y[{bad[0]}] is {target[bad[0]]}: relative errors need a positive y")
-    if len(bad := np.argwhere(~(np.abs(x) / LARGEST_RATIO <= target[:, None]))):
-        row, column = bad[0]
+    if len(cells := np.argwhere(~(np.abs(x) / LARGEST_RATIO <= target[:, None]))):
+        row, column = cells[0]
         raise InputError(f"X[{row}, {column}] is {x[row, column]}: drop that row or column")
     return x, target

@@ -1,0 +1,100 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from perfcast.cli.data import ColumnMap, DataPath
+from perfcast.cli.flags import DEFAULT_STORE, AsJson, Seed, StorePath
+from perfcast.cli.output import print_json, tell, warn
+from perfcast.errors import InputError
+
+Names = list[str] | None
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(train)
+
+
+def train(
+    host: Annotated[str, typer.Option(help="The machine that new programs will run on.")],
+    target: Annotated[str, typer.Option(help="The machine to predict.")],
+    predict: Annotated[str, typer.Option(help="The target's column to predict.")] = "seconds",
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", dir_okay=False, help="Save the model here.")
+    ] = None,
+    method: Annotated[str, typer.Option(help="auto, or paper for Saeed's method.")] = "auto",
+    size: Annotated[int, typer.Option(help="The most events in a subset.")] = 6,
+    one_pass: Annotated[
+        bool, typer.Option("--one-pass", help="Use only events that the host counts at once.")
+    ] = False,
+    max_events: Annotated[
+        int | None, typer.Option(help="Use at most so many hardware events, besides cycles.")
+    ] = None,
+    keep: Annotated[Names, typer.Option(help="An event that the reduction must keep.")] = None,
+    include: Annotated[Names, typer.Option(help="An event to put in every subset.")] = None,
+    exclude: Annotated[Names, typer.Option(help="A column never to use.")] = None,
+    options: Annotated[
+        Names, typer.Option("--option", help="A column that is a setting, not a metric.")
+    ] = None,
+    validation: Annotated[
+        Names, typer.Option(help="A workload or group on which the paper's method selects.")
+    ] = None,
+    budget: Annotated[
+        float | None, typer.Option(help="Past so many subsets, use a beam.  [default: 5e7]")
+    ] = None,
+    seed: Seed = 0,
+    data: DataPath = None,
+    columns: ColumnMap = None,
+    store: StorePath = DEFAULT_STORE,
+    as_json: AsJson = False,
+) -> None:
+    """Learn to predict a target from a host, and report the error on unseen programs.
+
+    \b
+    Examples:
+      perfcast train --host local --target pi -o pi.json
+      perfcast train --data runs.csv --host pi3 --target s32v \\
+        --predict cycles --method paper
+    """
+    from perfcast.cli.model_output import model_json, print_model
+    from perfcast.cli.model_training import train_model
+
+    if output:
+        _check_output(output, data or store)
+    model = train_model(
+        store,
+        data,
+        columns,
+        host,
+        target,
+        one_pass,
+        names={
+            "predict": [predict],
+            "keep": keep or [],
+            "include": include or [],
+            "exclude": exclude or [],
+        },
+        method=method,
+        seed=seed,
+        size=size,
+        max_events=max_events,
+        options=options or [],
+        validation=validation or [],
+        **({} if budget is None else {"budget": budget}),
+    )
+    for notice in model.notices:
+        warn(notice)
+    if output:
+        model.save(output)
+    if as_json:
+        print_json(model_json(model))
+    else:
+        print_model(model)
+    tell(f"Saved the model as {output}." if output else "To keep the model, name a file with -o.")
+
+
+def _check_output(output: Path, source: Path) -> None:
+    if not output.parent.is_dir():
+        raise InputError(f"there is no folder {output.parent} for the model: make it first")
+    if output.exists() and source.exists() and output.samefile(source):
+        raise InputError(f"{output} holds the runs: name another file with -o")

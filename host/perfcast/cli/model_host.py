@@ -1,0 +1,98 @@
+"""Measure a command as a model's training programs were measured."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from perfcast.cli.measuring import find_machine, measure_command
+from perfcast.cli.model_build import other_build
+from perfcast.errors import InputError, PerfcastError
+from perfcast.events import column_of, is_event, plan_passes
+from perfcast.machines.connect import Connection
+from perfcast.machines.machine import LOCAL, Machine
+from perfcast.runtime import Model
+from perfcast.runtime.kinds import comes_with_every_run, is_hardware
+from perfcast.runtime.runs import listed
+from perfcast.store.table import table_of
+
+
+def identity(facts: Mapping[str, Any], machine: Machine | None) -> dict[str, str]:
+    """What must not change about a host: a name such as `local` means any computer."""
+    known = {"processor": facts.get("model"), "architecture": facts.get("arch")}
+    if machine and machine.counters == "cachegrind":
+        known["simulated cache"] = machine.cache or "default"
+    return {name: str(value) for name, value in known.items() if value}
+
+
+def measure_for(
+    models: Sequence[Model], store: Path, argv: Sequence[str], **flags: Any
+) -> list[pd.DataFrame]:
+    """The command's runs for each model. Models that count alike on one host share them."""
+    hosts = {model.host: _host(store, model.host) for model in models}
+    for model in models:
+        _check(model, hosts[model.host])
+    ways = [(model.host, model.counting.scope == "user+kernel") for model in models]
+    tables = {}
+    for host, kernel in dict.fromkeys(ways):
+        sharing = [model for model, way in zip(models, ways, strict=True) if way == (host, kernel)]
+        events = list(dict.fromkeys(column_of(name) for each in sharing for name in each.events))
+        runs = measure_command(hosts[host], argv, events, kernel=kernel, **flags)
+        if failed := [run for run in runs if run.status != "ok"]:
+            detail = failed[0].about["run_detail"]
+            raise PerfcastError(f"{len(failed)} of {len(runs)} runs on {host} failed: {detail}")
+        tables[host, kernel] = table_of(runs)
+    return [
+        _for_model(model, tables[way]).assign(
+            run_build=other_build(argv[0], hosts[model.host], flags["uploads"], model.habits.builds)
+        )
+        for model, way in zip(models, ways, strict=True)
+    ]
+
+
+def _host(store: Path, name: str) -> Machine:
+    try:
+        return described(find_machine(store, name))
+    except InputError as error:
+        raise InputError(
+            f"the model's host {name!r} is not deployed in {store}: "
+            "deploy it under that name, or give its measurements with --data"
+        ) from error
+
+
+def described(machine: Machine) -> Machine:
+    """The store has a remote machine's facts. It may have been copied to another `local`."""
+    if machine.address != LOCAL:
+        return machine
+    with Connection(machine) as connection:
+        return connection.describe()
+
+
+def _check(model: Model, host: Machine) -> None:
+    now = identity(host.facts, host)
+    for name, then in model.host_facts.items():
+        if now.get(name, then) != then:
+            raise InputError(
+                f"the model was trained where the {name} of {host.name} was {then}, "
+                f"and now it is {now[name]}: predict on that host, or train again here"
+            )
+    if foreign := [name for name in model.events if not is_event(column_of(name))]:
+        raise InputError(
+            f"the model needs {listed(foreign)}, which perfcast cannot count: "
+            "give the measurements with --data, or train with --exclude"
+        )
+    if hardware := [column_of(name) for name in model.events if is_hardware(name)]:
+        source = plan_passes(host, hardware, model.counting.scope == "user+kernel").source
+        if source != (trained := model.counting.source or "pmu"):
+            has = "none that it may use" if source == "software" else f"{source} ones"
+            raise InputError(
+                f"the model needs {trained} counters, and {host.name} has {has}: "
+                f"see `perfcast doctor {host.name}`, or train again"
+            )
+
+
+def _for_model(model: Model, runs: pd.DataFrame) -> pd.DataFrame:
+    """A model of another tool's table has that table's spellings."""
+    events = [name for name in model.events if not comes_with_every_run(name)]
+    return runs.assign(**{name: runs[column_of(name)] for name in events})

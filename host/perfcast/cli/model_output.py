@@ -1,0 +1,76 @@
+"""What training found."""
+
+import textwrap
+from collections import defaultdict
+from typing import Any
+
+from perfcast.cli.output import print_table, say
+from perfcast.runtime import Model
+
+WIDTH = 80
+MOST_LISTED = 12
+
+
+def model_json(model: Model) -> dict[str, Any]:
+    names = ("summary", "host", "target", "column", "method", "inputs", "chosen", "dropped")
+    tables = ("errors", "curve", "subsets", "held_out")
+    return {
+        **{name: getattr(model, name) for name in (*names, "covered")},
+        "scope": model.counting.scope or None,
+        "counter_source": model.counting.source or None,
+        **{name: getattr(model, name).to_dict("records") for name in tables},
+        "warnings": list(map(str, model.notices)),
+    }
+
+
+def print_model(model: Model) -> None:
+    held = model.held_out
+    paragraph(model.summary)
+    say(f"\nError on {len(held):,} programs in {held['group'].nunique():,} groups, each held out:")
+    rows = [[method, *map(_percent, figures)] for method, *figures in model.errors.to_numpy()]
+    print_table(["method", "mean", "median", "worst"], rows)
+    say(f"The 90% intervals held for {model.covered:.0%} of them.")
+
+    say("\nThe best subset of each size, and the held-out error of choosing so:")
+    print_table(
+        ["size", "mean", "worst", "events"],
+        [
+            [size, _percent(mean), _percent(worst), ", ".join(events)]
+            for size, mean, worst, events in model.curve.to_numpy()
+        ],
+    )
+    if len(subsets := model.subsets):
+        say("\nThe best subsets, by the worst error that chose them (optimistic):")
+        largest = subsets[subsets["size"] == subsets["size"].max()]
+        rows = [[_percent(row.score), ", ".join(row.events)] for row in largest.itertuples()]
+        print_table(["worst", "events"], rows)
+    say("")
+    simulated = " (hardware events are simulated)" * (model.counting.source == "simulated")
+    paragraph(f"Inputs{simulated}: {_some(model.inputs)}", hanging="  ")
+    by_reason = defaultdict(list)
+    for name, reason in model.dropped.items():
+        by_reason[reason].append(name)
+    for reason, names in list(by_reason.items())[:MOST_LISTED]:
+        paragraph(f"Dropped ({reason}): {_some(names)}", hanging="  ")
+    if len(by_reason) > MOST_LISTED:
+        say("More were dropped: --json lists them all.")
+
+
+def paragraph(text: str, indent: str = "", hanging: str = "") -> None:
+    lines = textwrap.wrap(
+        text,
+        WIDTH,
+        initial_indent=indent,
+        subsequent_indent=hanging or indent * 2,
+        break_on_hyphens=False,
+    )
+    say("\n".join(lines))
+
+
+def _percent(fraction: float) -> str:
+    return f"{fraction:,.1%}"
+
+
+def _some(names: list[str]) -> str:
+    more = f" and {len(names) - MOST_LISTED} more" if len(names) > MOST_LISTED else ""
+    return ", ".join(names[:MOST_LISTED]) + more

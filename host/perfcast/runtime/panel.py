@@ -1,0 +1,101 @@
+"""Four unlike models of the same programs. They fail apart, so their median seldom fails."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from perfcast.runtime.beam import Beam
+from perfcast.runtime.forest import Forest
+from perfcast.runtime.kinds import needs_counter
+from perfcast.runtime.linear import ALPHA, Design, Linear
+from perfcast.runtime.problem import Problem, Subset
+from perfcast.runtime.process import Process
+from perfcast.runtime.programs import Programs
+from perfcast.runtime.rates import Rates
+from perfcast.runtime.reduction import reduce_events
+from perfcast.runtime.scale import Scale
+from perfcast.runtime.settings import Settings
+
+AVERAGED = 20  # subsets; also the width of the beam
+GAIN = 1.05  # one more event must lower the error so much: the search finds less by chance
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    scale: Scale
+    rates: Rates
+    subsets: Linear  # best first
+    lasso: Linear
+    forest: Forest
+    process: Process
+    by_size: Linear  # the best subset of each size; it only reports
+    dropped: dict[str, str]
+
+    @classmethod
+    def fit(cls, programs: Programs, settings: Settings) -> Self:
+        scale = Scale.fit(programs, settings)
+        forced = list(dict.fromkeys([scale.base, *settings.include]))
+        events, dropped = reduce_events(programs, [*forced, *settings.keep], relative=True)
+        if settings.max_events is not None:
+            affordable = _within_counters(programs, events, forced, settings.max_events)
+            dropped |= {name: "no counter left" for name in events if name not in affordable}
+            events = affordable
+
+        design = Design.of(programs, events, relative=True)
+        best = _search(design, len(forced), max(settings.size, len(forced)))
+        found = (subset for top in best for subset in top)
+        ranked = sorted(found, key=lambda subset: subset.score * GAIN ** len(subset.columns))
+
+        def fitted(subsets: list[Subset]) -> Linear:
+            return design.linear([(s.columns, design.robust_ridge(s.columns)) for s in subsets])
+
+        rates = Rates.fit(programs.x, events)
+        features, surprise = rates.of(programs.x), np.log(programs.y / scale.predict(programs.x))
+        return cls(
+            scale,
+            rates,
+            fitted(ranked[:AVERAGED]),
+            design.linear([(range(len(events) + 1), design.robust_lasso())]),
+            Forest.fit(features, surprise, settings.seed),
+            Process.fit(features, surprise, settings.seed),
+            fitted([top[0] for top in best]),
+            dropped,
+        )
+
+    def opinions(self, x: pd.DataFrame) -> np.ndarray:
+        """A column for each member: the logarithm of its prediction over the scale factor's."""
+        scaled, features = self.scale.predict(x), self.rates.of(x)
+        linear = [
+            np.log(self.scale.bound(x, each.predict_each(x).T).mean(axis=0) / scaled)
+            for each in (self.subsets, self.lasso)
+        ]
+        return np.column_stack(
+            [*linear, *(m.predict(features) for m in (self.forest, self.process))]
+        )
+
+
+def _search(design: Design, forced: int, size: int) -> list[list[Subset]]:
+    """The best subsets of each size that hold the first `forced` columns."""
+    problem = Problem.of(
+        design.x, design.y, alpha=ALPHA, criterion="mean", forced=tuple(range(forced))
+    )
+    size = max(forced, min(size, design.x.shape[1], len(design.y) - 2))
+    return list(Beam(problem).search(size, AVERAGED).values())
+
+
+def _within_counters(
+    programs: Programs, events: list[str], forced: list[str], counters: int
+) -> list[str]:
+    """The events that need no counter, and the best of those that do."""
+    given = [*forced, *(name for name in events if name not in forced and not needs_counter(name))]
+    others = [name for name in events if name not in given]
+    spare = counters - sum(map(needs_counter, given))
+    if spare >= len(others):
+        return events
+    design = Design.of(programs, [*given, *others], relative=True)
+    # The constant needs no counter either, so it goes first with those that are given.
+    constant_first = Design([], np.roll(design.x, 1, axis=1), design.y, design.units)
+    best = _search(constant_first, 1 + len(given), 1 + len(given) + spare)[-1][0]
+    return [design.events[j - 1] for j in best.columns[1:]]

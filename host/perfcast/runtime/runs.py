@@ -1,0 +1,121 @@
+"""From a machine's runs to one row for each program."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from perfcast.columns import BOOKKEEPING, IDENTITY, option_columns
+from perfcast.errors import InputError, Notice
+from perfcast.runtime.kinds import comes_with_every_run, is_hardware
+
+MOST_NAMED = 3
+
+
+@dataclass(frozen=True)
+class Counting:
+    """How events were counted. Empty where the table does not say."""
+
+    scope: str = ""
+    source: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.source or 'unknown'} counters in {self.scope or 'unknown'} scope"
+
+    @classmethod
+    def of_each(cls, runs: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
+        """Scope and source of the runs that counted any of `columns`, as far as they matter."""
+        events = [name for name in columns if not comes_with_every_run(name)]
+        hardware = runs[[name for name in events if is_hardware(name)]].notna().any(axis=1)
+        source = text(runs, "run_counters").where(hardware, "")
+        kinds = pd.DataFrame({"scope": text(runs, "run_scope"), "source": source})
+        return kinds[runs[events].notna().any(axis=1)]
+
+
+def check_table(table: pd.DataFrame, needed: Iterable[str]) -> pd.DataFrame:
+    if not isinstance(table, pd.DataFrame):
+        raise InputError(f"the table is a {type(table).__name__}: give a pandas DataFrame")
+    table = table.rename(columns=str).reset_index(drop=True)
+    if table.columns.has_duplicates:
+        twice = table.columns[table.columns.duplicated()][0]
+        raise InputError(f"the table has two columns named {twice!r}: drop or rename one")
+    for name in needed:
+        if name not in table:
+            raise InputError(f"the table has no column {name!r}: add one, or map one with --column")
+    return table
+
+
+def text(runs: pd.DataFrame, column: str) -> pd.Series:
+    """A column as text, which is empty where the value or the column is missing."""
+    if column not in runs:
+        return pd.Series("", index=runs.index, dtype=str)
+    return runs[column].astype(str).where(runs[column].notna(), "")
+
+
+def measurable(runs: pd.DataFrame, options: Sequence[str]) -> list[str]:
+    reserved = {*IDENTITY, *BOOKKEEPING, *options, *option_columns(runs)}
+    return [name for name in runs if name not in reserved]
+
+
+def numbers(runs: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
+    """Whatever is not a finite number is missing."""
+    values = {name: pd.to_numeric(runs[name], errors="coerce").astype(float) for name in columns}
+    frame = pd.DataFrame(values, index=runs.index)
+    return frame.where(np.isfinite(frame))
+
+
+def program_names(runs: pd.DataFrame, options: Sequence[str]) -> pd.Series:
+    """Each configuration of a workload is a program, named as in `xz level=3`."""
+    names = text(runs, "workload")
+    declared = text(runs, "run_options")
+    names += declared.map({each: _settings(each) for each in declared.unique()}).astype(str)
+    for option in options:
+        if option in runs and option not in option_columns(runs):
+            values = text(runs, option).str.removesuffix(".0")  # a gap turns integers to floats
+            names += (f" {option}=" + values).where(values != "", "")
+    return names
+
+
+def _settings(declared: str) -> str:
+    options = json.loads(declared or "{}")
+    return "".join(f" {name}={options[name]}" for name in sorted(options))
+
+
+def latest_only(runs: pd.DataFrame, names: pd.Series) -> tuple[pd.Series, list[Notice]]:
+    """Which runs are of the last version of their program."""
+    hashes = text(runs, "run_hash")
+    current = hashes == hashes.groupby(names, sort=False).transform("last")
+    if current.all():
+        return current, []
+    changed = listed(names[~current].unique())
+    return current, [Notice(f"{changed} changed between runs", "only the last version is used")]
+
+
+def one_counting(
+    runs: pd.DataFrame, values: pd.DataFrame, names: pd.Series, machine: str
+) -> tuple[Counting, pd.Series, list[Notice]]:
+    """The way of counting that covers most programs, and which runs agree with it."""
+    about = runs.filter(["run_scope", "run_counters"])
+    kinds = Counting.of_each(pd.concat([values, about], axis=1), list(values))
+    agrees = pd.Series(True, index=runs.index)
+    if kinds.empty:
+        return Counting(), agrees, []
+    programs = names[kinds.index]
+    scope = programs.groupby(kinds.scope).nunique().idxmax()
+    sourced = kinds[(kinds.scope == scope) & (kinds.source != "")]
+    source = "" if sourced.empty else programs.groupby(sourced.source).nunique().idxmax()
+    counting = Counting(scope, source)
+    others = kinds[(kinds.scope != scope) | ~kinds.source.isin(["", source])]
+    if others.empty:
+        return counting, agrees, []
+    agrees[others.index] = False
+    problem = f"left out {len(others):,} runs on {machine} with {Counting(*others.iloc[0])}"
+    return counting, agrees, [Notice(problem, f"they cannot be mixed with its {counting}")]
+
+
+def listed(names: Iterable[object]) -> str:
+    names = list(names)
+    more = f" and {len(names) - MOST_NAMED:,} more" if len(names) > MOST_NAMED else ""
+    return ", ".join(repr(str(name)) for name in names[:MOST_NAMED]) + more

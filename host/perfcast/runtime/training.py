@@ -1,0 +1,146 @@
+"""Train a model, and find its error on programs that it never saw."""
+
+from collections.abc import Iterable, Iterator
+from itertools import count
+
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from perfcast.errors import InputError, Notice, unknown
+from perfcast.runtime.blend import blender, count_panels
+from perfcast.runtime.exhaustive import Progress
+from perfcast.runtime.folds import Folds, LeftOut
+from perfcast.runtime.model import Model
+from perfcast.runtime.novelty import Habits
+from perfcast.runtime.pairing import Pairing, Side
+from perfcast.runtime.paper import Paper, validation_rows
+from perfcast.runtime.programs import Programs
+from perfcast.runtime.runs import listed
+from perfcast.runtime.settings import Settings
+from perfcast.runtime.validation import Predictor, error_curve, hold_out
+
+BUDGET = 50_000_000  # subsets in one search, of the dozens in a training; 6 of 60 events
+FEW_GROUPS = 20
+
+
+def train(
+    table: pd.DataFrame,
+    host: str,
+    target: str,
+    predict: str = "seconds",
+    method: str = "auto",
+    seed: int = 0,
+    *,
+    size: int = 6,
+    max_events: int | None = None,
+    keep: Iterable[str] = (),
+    include: Iterable[str] = (),
+    exclude: Iterable[str] = (),
+    options: Iterable[str] = (),
+    validation: Iterable[str] = (),
+    budget: float = BUDGET,
+    progress: Progress | None = None,
+) -> Model:
+    """Learn the column `predict` on `target` from the runs of the same programs on `host`.
+
+    `size` is the most events in a subset, and `max_events` the most hardware events in the whole
+    model. Events in `keep` survive the reduction, those in `include` are in every subset, and
+    those in `exclude` are never used. `options` names columns that are settings, not metrics.
+    The method "paper" can select on the workloads or groups in `validation`, and uses a beam
+    past `budget` subsets. `progress(done, total)` is called for each fit.
+    """
+    settings = Settings(
+        host=str(host),
+        target=str(target),
+        column=str(predict),
+        method=method,
+        seed=seed,
+        size=size,
+        max_events=max_events,
+        keep=_names(keep),
+        include=_names(include),
+        exclude=_names(exclude),
+        options=_names(options),
+        validation=_names(validation),
+        budget=budget,
+    ).checked()
+    pairing = Pairing(settings)
+    programs, on_host, on_target = pairing.pair(table)
+    _check_validation(programs, settings)
+
+    folds = Folds.cut(programs, settings.seed)
+    with threadpool_limits(1):  # the matrices are small, and the answer stays the same anywhere
+        (*predictors, final), papers = _fit(folds, settings, progress)
+        held_out, calibration = hold_out(folds, predictors, papers)
+        curve = error_curve(folds, predictors, final)
+    habits = Habits.of(
+        on_host.medians.loc[programs.names], on_host.about("run_build", programs.names)
+    )
+    notices = [*pairing.notices, *_cautions(programs, settings, final, on_host, on_target)]
+    return Model(
+        settings,
+        final,
+        calibration,
+        programs,
+        on_host.counting,
+        habits,
+        held_out,
+        curve,
+        pairing.dropped | final.dropped,
+        list(dict.fromkeys(notices)),
+    )
+
+
+def _names(given: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(map(str, [given] if isinstance(given, str) else given)))
+
+
+def _check_validation(programs: Programs, settings: Settings) -> None:
+    known = {*programs.names, *programs.groups}
+    for name in settings.validation:
+        if name not in known:
+            raise unknown("workload or group", name, known)
+    if settings.validation and validation_rows(programs, settings) is None:
+        raise InputError("the validation set leaves too few programs to fit: name fewer")
+
+
+def _fit(
+    folds: Folds, settings: Settings, progress: Progress | None
+) -> tuple[list[Predictor], list[Paper]]:
+    """A predictor without each fold and then one with all, and the paper's without each fold."""
+    is_paper = settings.method == "paper"
+    total, steps = folds.count + (1 if is_paper else count_panels(folds)), count()
+
+    def step() -> None:
+        if progress:
+            progress(next(steps), total)
+
+    def paper_without(left_out: LeftOut) -> Paper:
+        step()
+        return Paper.fit(folds.without(left_out), settings)
+
+    each = [frozenset([fold]) for fold in range(folds.count)]
+    papers = list(map(paper_without, each))
+    if is_paper:
+        return [*papers, paper_without(frozenset())], papers
+    return list(map(blender(folds, settings, step), [*each, frozenset()])), papers
+
+
+def _cautions(
+    programs: Programs, settings: Settings, final: Predictor, host: Side, target: Side
+) -> Iterator[Notice]:
+    if (groups := len(set(programs.groups))) < FEW_GROUPS:
+        problem = f"with only {groups} groups of programs, the errors and intervals are rough"
+        yield Notice(problem, "measure more, as with `perfcast run suite`")
+    found = final.found if isinstance(final, Paper) else []
+    if beamed := [len(each.events) for each in found if not each.exhaustive]:
+        problem = (
+            f"there are over {settings.budget:,.0f} subsets of {min(beamed)} events, so a beam "
+            "search was used and may have missed the best"
+        )
+        yield Notice(problem, "raise the budget to try them all")
+    for side, used in (host, final.inputs), (target, [settings.column]):
+        scaled = ",".join(side.about("run_scaled", programs.names)).split(",")
+        if estimates := [name for name in used if name in scaled]:
+            problem = f"counts of {listed(estimates)} were scaled up from part of a run"
+            yield Notice(problem, "count fewer events at a time for exact ones")
