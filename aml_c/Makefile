@@ -1,6 +1,7 @@
 # make                                  libaml.a, libaml.so and a static aml-run, in build/
 # make CC=aarch64-linux-gnu-gcc         the same for another architecture
 # make install PREFIX=/usr/local        also takes DESTDIR and LIBDIR
+# make check                            the C tests, on a fake PMU and under the sanitizers
 
 PREFIX ?= /usr/local
 LIBDIR ?= $(PREFIX)/lib
@@ -8,6 +9,7 @@ BUILD ?= build
 CFLAGS ?= -O2
 # Set this to nothing where the C library has no static form.
 STATIC ?= -static
+SANITIZE ?= -fsanitize=address,undefined -fno-sanitize-recover=all
 
 VERSION := $(shell sed -n 's/.*AML_VERSION "\(.*\)"/\1/p' include/aml.h)
 SONAME := libaml.so.0
@@ -37,6 +39,12 @@ $(BUILD)/libaml.so: $(LIBRARY)
 $(BUILD)/aml-run: $(LAUNCHER) $(LIBRARY)
 	$(CC) $(CFLAGS) $(LDFLAGS) $(STATIC) -Wl,--gc-sections -o $@ $^
 
+$(BUILD)/check: $(filter-out src/sys.c,$(wildcard src/*.c tests/*.c)) $(HEADERS) $(BUILD)/flags
+	$(CC) $(FLAGS) -Werror -g -DAML_FAKE_PMU $(SANITIZE) -o $@ $(filter %.c,$^)
+
+check: $(BUILD)/check
+	cd $(BUILD) && ./check
+
 install: all
 	install -d "$(DESTDIR)$(PREFIX)/bin" "$(DESTDIR)$(PREFIX)/include" "$(DESTDIR)$(LIBDIR)/pkgconfig"
 	install -m 755 $(BUILD)/aml-run "$(DESTDIR)$(PREFIX)/bin"
@@ -53,4 +61,4 @@ uninstall:
 clean:
 	rm -rf $(BUILD)
 
-.PHONY: all install uninstall clean FORCE
+.PHONY: all check install uninstall clean FORCE

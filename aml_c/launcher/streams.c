@@ -8,7 +8,11 @@ enum { PIPE_SIZE = 1 << 20 };
 int open_file_stream(struct stream *stream, const char *path, int flags) {
     /* A named pipe with nobody at its other end must not hang the launcher. */
     stream->program_end = open(path, flags | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0666);
-    return stream->program_end < 0 || fcntl(stream->program_end, F_SETFL, 0) ? errno : 0;
+    struct stat file;
+    if (stream->program_end < 0 || fstat(stream->program_end, &file))
+        return errno;
+    fcntl(stream->program_end, F_SETFL, 0);
+    return S_ISDIR(file.st_mode) ? EISDIR : 0;
 }
 
 int open_pipe_stream(struct stream *stream, struct tail *tail) {
