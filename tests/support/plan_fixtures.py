@@ -1,4 +1,6 @@
 import platform
+import shutil
+import subprocess
 import textwrap
 
 import pytest
@@ -7,6 +9,7 @@ from perfcast.campaign.file import load_campaign
 from perfcast.campaign.plan import plan_jobs
 from perfcast.errors import InputError
 from perfcast.machines.machine import Machine, Platform
+from support import need
 
 HERE = Machine("local", "local", platform=Platform(platform.machine()))
 
@@ -40,3 +43,12 @@ class Project:
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def busybox_path(tmp_path_factory):
+    """A PATH with busybox alone: no Python and no compiler."""
+    need("busybox")
+    folder = tmp_path_factory.mktemp("busybox")
+    subprocess.run([shutil.which("busybox"), "--install", "-s", folder], check=True)
+    return folder

@@ -1,10 +1,12 @@
 """What measure.sh prints of a repetition, turned into the outcome that the agent would give."""
 
 import json
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from hashlib import sha256
 from typing import Any
 
+from perfcast.columns import MEMORY, TIMES
 from perfcast.doctor.snapshot import Snapshot
 from perfcast.kit.scripts import NO_EVENTS
 from perfcast_agent.conditions import Conditions
@@ -46,9 +48,9 @@ def outcome_of(
         first, _, second = rest.partition(" ")
         if kind == "pass":
             events = [] if first == NO_EVENTS else list(map(parse_code, first.split(",")))
-            passes.append({**json.loads(second), "events": events})
+            passes.append({**_result(second), "events": events})
         elif kind in ("setup", "cleanup"):
-            passes.append({**json.loads(rest), "events": [], "stage": kind})
+            passes.append({**_result(rest), "events": [], "stage": kind})
         elif kind == "sensor":
             sensors[first] = second
         elif kind == "size":
@@ -72,6 +74,16 @@ def outcome_of(
     }
     conditions = Conditions(cpus, system=Snapshot(sensors, "")).sample()
     return outcome | {"passes": passes, "metrics": found, "conditions": conditions}
+
+
+def _result(text: str) -> dict[str, Any]:
+    """The launcher's answer, which may have come a long way."""
+    result = json.loads(text)
+    amounts = [result[name] for name in (*TIMES, MEMORY, "stdout_bytes")] + result["counts"]
+    is_sound = all(each is None or 0 <= each < math.inf for each in amounts)
+    if not is_sound or result["status"] not in ("ok", "failed", "timeout"):
+        raise ValueError("a run has an impossible value")
+    return result
 
 
 def _number(metric: str, result: dict[str, Any], stdout: str) -> float | None:
