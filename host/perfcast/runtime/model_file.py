@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter
 
 from perfcast.errors import InputError
-from perfcast.store.whole_file import whole_file
+from perfcast.whole_file import whole_file
 
 FORMAT = "perfcast-model"
 VERSION = 1

@@ -48,6 +48,10 @@ def series_of(key: str) -> str:
     return key.rpartition("-")[0]
 
 
+def facts_name(facts: dict[str, Any]) -> str:
+    return sha256(_sorted_json(facts).encode()).hexdigest()[:16]
+
+
 class Store:
     """Safe to share between threads, and to read while another process writes."""
 
@@ -134,15 +138,17 @@ class Store:
 
     def save_facts(self, facts: dict[str, Any]) -> str:
         """Keep a machine's facts once, under a name that runs can carry."""
-        text = _sorted_json(facts)
-        name = sha256(text.encode()).hexdigest()[:16]
-        self._change("INSERT OR IGNORE INTO facts VALUES (?, ?)", [(name, text)])
+        name = facts_name(facts)
+        self._change("INSERT OR IGNORE INTO facts VALUES (?, ?)", [(name, _sorted_json(facts))])
         return name
 
     def facts(self, name: str) -> dict[str, Any]:
         """Empty for a run that was measured into another store."""
         rows = self._query("SELECT facts FROM facts WHERE name = ?", name)
         return json.loads(rows[0][0]) if rows else {}
+
+    def every_facts(self) -> dict[str, dict[str, Any]]:
+        return {name: json.loads(text) for name, text in self._query("SELECT * FROM facts")}
 
     def _query(self, query: str, *parameters: object) -> list[Any]:
         with self._database.transaction() as connection:

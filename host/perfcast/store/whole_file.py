@@ -1,27 +1,3 @@
-"""A file that is written whole or not at all."""
+from perfcast.whole_file import whole_file
 
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from typing import BinaryIO
-
-from perfcast.errors import PerfcastError
-
-
-@contextmanager
-def whole_file(path: Path) -> Iterator[BinaryIO]:
-    """A full disk or a Ctrl-C leaves what was there before, never half a file."""
-    special = path.exists() and not path.is_file()  # a pipe or a device cannot be replaced
-    final = path if special else path.resolve()
-    draft = final if special else final.with_name(f".{final.name}.{os.getpid()}")
-    try:
-        with draft.open("wb") as file:
-            yield file
-        if not special:
-            draft.replace(final)
-    except OSError as error:
-        raise PerfcastError(f"cannot write {path}: {error.strerror or error}") from error
-    finally:
-        if not special and draft.exists():
-            draft.unlink()
+__all__ = ["whole_file"]

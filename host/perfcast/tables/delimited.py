@@ -28,7 +28,7 @@ def read_delimited(data: bytes) -> tuple[pd.DataFrame, str]:
     """The cells below the header, and the separator."""
     samples = {separator: _sample(data, separator) for separator in SEPARATORS}
     headers = {separator: _header(sample) for separator, sample in samples.items()}
-    separator = max(SEPARATORS, key=lambda each: _filled(headers[each][1]))
+    separator = max(SEPARATORS, key=lambda each: _fit(headers[each][1], samples[each]))
     first_line, names = headers[separator]
     if not names:
         raise InputError(
@@ -52,7 +52,7 @@ def read_delimited(data: bytes) -> tuple[pd.DataFrame, str]:
 
 def _rows(data: bytes, separator: str, strict: bool) -> Iterator[Row]:
     """The rows that are not blank."""
-    reader = csv.reader(_lines(data), delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(_lines(data), delimiter=separator, skipinitialspace=True, strict=strict)
     line = 1
     try:
         for cells in reader:
@@ -61,7 +61,7 @@ def _rows(data: bytes, separator: str, strict: bool) -> Iterator[Row]:
             line = reader.line_num + 1
     except csv.Error as error:
         if strict:
-            raise InputError(f"line {line} opens a quote that never closes: mend it") from error
+            raise InputError(f"line {line} has a stray or unclosed quote: mend it") from error
 
 
 def _lines(data: bytes) -> Iterator[str]:
@@ -94,6 +94,11 @@ def _header(sample: list[Row]) -> Row:
         elif numbers and len(cells) == width and (_filled(cells) > 2 or width <= 2):
             break  # the data have begun
     return max(named, key=lambda row: _filled(row[1]), default=(0, []))
+
+
+def _fit(header: list[str], sample: list[Row]) -> tuple[bool, int]:
+    alike = sum(len(cells) == len(header) for _, cells in sample)
+    return len(header) > 1 and 2 * alike > len(sample), _filled(header)
 
 
 def _filled(cells: list[str]) -> int:

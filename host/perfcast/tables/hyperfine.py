@@ -59,7 +59,7 @@ def runs_of_json(data: bytes) -> list[Run]:
 def runs_of_csv(cells: pd.DataFrame, separator: str) -> list[Run]:
     """A run for each command, with the means."""
     cells = cells.rename(columns=lambda name: _restored(name.strip()))
-    found = {name: readings(cells[name].str.strip()) for name in ("mean", "user", "system")}
+    found = {name: readings(cells[name]) for name in ("mean", "user", "system")}
     mark = decimal_mark(list(found.values())) or ("," if separator == ";" else ".")
     means = {name: each.get(mark, next(iter(each.values()))) for name, each in found.items()}
     for name, numbers in means.items():
@@ -69,11 +69,11 @@ def runs_of_csv(cells: pd.DataFrame, separator: str) -> list[Run]:
     return _runs(
         [
             {
-                "command": command.strip(),
+                "command": command,
                 "times": [float(means["mean"][line])],
                 "user": float(means["user"][line]),
                 "system": float(means["system"][line]),
-                "parameters": {name: parameters[name][line].strip() for name in parameters},
+                "parameters": {name: parameters[name][line] for name in parameters},
             }
             for line, command in cells["command"].items()
         ]
@@ -98,7 +98,7 @@ def _runs(results: list[dict[str, Any]]) -> list[Run]:
         base = Run("", "", workload, options=options)
         for metrics, code in _repetitions(result):
             detail = "killed by a signal" if code is None else f"exit status {code}"
-            about = {"run_command": result["command"]} | (
+            about = {"run_command": result["command"].strip()} | (
                 {} if code == 0 else {"run_detail": detail}
             )
             status = "ok" if code == 0 else "failed"

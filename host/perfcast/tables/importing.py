@@ -11,12 +11,15 @@ from perfcast.columns import BOOKKEEPING, IDENTITY, metric_columns, option_colum
 from perfcast.errors import Notice
 from perfcast.store import Store
 from perfcast.tables.hints import Notify
+from perfcast.tables.reading import FACTS
 from perfcast.tables.runs import runs_of
 
 
 def store_tables(tables: list[pd.DataFrame], path: Path, correct: bool, notify: Notify) -> int:
     """All or nothing. Returns how many runs were new."""
     with Store(path) as store:
+        for facts in (each for table in tables for each in table.attrs.pop(FACTS, {}).values()):
+            store.save_facts(facts)
         hidden = store.count(superseded=True) - store.count()
         new = store.merge(chain.from_iterable(map(runs_of, tables)), correct)
         hidden = store.count(superseded=True) - store.count() - hidden

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from perfcast.errors import InputError
+from perfcast.events import is_event
 from perfcast.tables import limits
 from perfcast.tables.numbers import number
 
@@ -18,10 +19,12 @@ _TEXT_COUNT = re.compile(
 )
 _TEXT_SHARE = re.compile(rf"[(\[] *({_DECIMAL})%[)\]] *$")
 _CSV_COUNT = re.compile(
-    rf"(?P<value>{_ABSENT}|{_DECIMAL})(?P<s>[^\w.])(?P<unit>[A-Za-z]*)(?P=s)"
+    rf"(?P<value>{_ABSENT}|{_DECIMAL}(?:[eE][-+]?\d+)?)(?P<s>[^\w.])(?P<unit>[A-Za-z]*)(?P=s)"
     r"(?P<event>[A-Za-z](?:[\w.-]*/[^/]*/\w*|[\w.:=-]*))(?P=s)"
     rf"(?:{_DECIMAL}%(?P=s))?\d+(?P=s)(?P<share>(?:100|\d\d?)[.,]\d\d)(?!\d)"
 )
+# What is left of a count's line when a spreadsheet or a person has changed its numbers.
+_CSV_REMAINS = re.compile(r"([,;\t])(?:msec|ns)?\1([A-Za-z][\w/-]*)[^,;\t]*\1\d.*\1\d")
 # Not json.loads: perf writes decimal commas in some locales, and has left lines unclosed.
 _JSON_FIELD = re.compile(rf'"([\w-]+)" *: *(?:"([^"]*)"|({_DECIMAL}))')
 _JSON_PARTS = {"interval", "cpu", "core", "socket", "die", "node", "thread", "cgroup", "cluster"}
@@ -59,8 +62,8 @@ def is_perf_stat(data: bytes) -> bool:
     head, tail = (_text(part) for part in (data[:_SAMPLE_BYTES], data[-_SAMPLE_BYTES:]))
     if re.match(r'(?i)(.*[,;\t])?"?(machine|workload)"? ?[,;\t\n]', head):
         return False
-    lines = (line[:_LONGEST_LINE] for line in tail.splitlines()[-200:])
-    counts = (_CSV_COUNT.search(line) for line in lines)
+    lines = [_bare(line[:_LONGEST_LINE]) for line in tail.splitlines()[-200:]]
+    counts = map(_CSV_COUNT.search, lines)
     return (
         any(
             each in part
@@ -69,6 +72,7 @@ def is_perf_stat(data: bytes) -> bool:
         )
         or bool(_TEXT_PARTS.match(head.lstrip()) and " counts " in head)
         or any(match["unit"] in ("", "msec", "ns") for match in counts if match)
+        or (head.startswith("# started on") and any(map(_was_a_count, lines)))
     )
 
 
@@ -154,17 +158,31 @@ def _split_into_runs(text: str) -> list[Stat]:
 
 
 def _csv_count(line: str) -> Count | None:
-    if not (match := _CSV_COUNT.search(line)):
+    """None for a line of the program's own output."""
+    bare = _bare(line)
+    match = _CSV_COUNT.search(bare)
+    before = bare[: match.start()] if match else ""
+    if match and re.fullmatch(rf"(\d+[.,]\d{{9}}|CPU\d+|[SN]\d\S*|.+-\d+)\{match['s']}", before):
+        raise _in_parts()
+    if not match and not _was_a_count(bare):
         return None
-    if before := line[: match.start()].strip():
-        if match["s"] in before:
-            raise _in_parts()
+    # perf groups no digits here, and only a count with a unit has decimals.
+    if not match or before or (not match["unit"] and re.search(r",\d{3}$", match["value"])):
         raise InputError(
-            f"the program's output runs into the counts in {line[:60]!r}: use `perf stat -o FILE`"
+            f"cannot read the count in {line[:60]!r}: use the file as `perf stat -o FILE` writes it"
         )
-    return Count(
-        match["event"], _value(match["value"]), match["unit"], _plain(match["share"]) / 100
-    )
+    share = _plain(match["share"]) / 100
+    return Count(match["event"], _value(match["value"]), match["unit"], share)
+
+
+def _was_a_count(line: str) -> bool:
+    remains = _CSV_REMAINS.search(line)
+    return bool(remains and (is_event(remains[2]) or remains[2].endswith("_time")))
+
+
+def _bare(line: str) -> str:
+    """Without the quotes and spaces that a spreadsheet or a person adds."""
+    return re.sub(r" *([,;\t]) *", r"\1", line.replace('"', "")).strip()
 
 
 def _json_count(line: str) -> Count:

@@ -11,12 +11,14 @@ import pandas as pd
 from perfcast.errors import InputError, Notice
 from perfcast.run import Run
 from perfcast.store import Store, table_of
+from perfcast.store.store import facts_name
 from perfcast.store.table import compact_json
-from perfcast.tables import hyperfine, limits, names, perf_runs, perf_stat, records
+from perfcast.tables import hyperfine, limits, names, perf_runs, perf_stat, records, rows
 from perfcast.tables.delimited import read_delimited
 from perfcast.tables.hints import Hints, Notify
 from perfcast.tables.tidy import table_of_cells
 
+FACTS = "facts"  # in a table's attrs, where the file has them: what its run_facts name
 _HEAD_BYTES = 1 << 16
 _UNREAD = {
     b"PK\x03\x04": "it is a workbook or a zip archive: save the sheet as CSV UTF-8",
@@ -74,7 +76,11 @@ def _read(path: Path, hints: Hints, notify: Notify) -> pd.DataFrame:
         raise InputError(reason)
     if head.startswith(b"SQLite format 3"):
         with Store(path, create=False) as store:
-            return _as_asked(store.table(), hints)
+            table = _as_asked(store.table(), hints)
+            table.attrs[FACTS] = store.every_facts()
+            return table
+    if head.startswith(b"perfcast-results "):
+        return _table_of_kit(data, hints, notify)
     if head.startswith(b"PAR1"):
         return table_of_cells(records.read_parquet(data), hints, notify)
     if head.startswith(b"{") and hyperfine.is_hyperfine_json(head):
@@ -89,8 +95,23 @@ def _read(path: Path, hints: Hints, notify: Notify) -> pd.DataFrame:
     cells, separator = read_delimited(data)
     del data
     if hyperfine.is_hyperfine_csv(cells):
-        return _table_of_runs(hyperfine.runs_of_csv(names.headed(cells), separator), hints)
+        cells = rows.without_summary(rows.trimmed(names.headed(cells)), notify)
+        return _table_of_runs(hyperfine.runs_of_csv(cells, separator), hints)
     return table_of_cells(cells, hints, notify, separator)
+
+
+def _table_of_kit(data: bytes, hints: Hints, notify: Notify) -> pd.DataFrame:
+    from perfcast.kit import parse_results
+
+    results = parse_results(data, hints.machine)
+    for notice in results.notices:
+        notify(notice)
+    name = facts_name(results.machine.facts)
+    for run in results.runs:
+        run.about = run.about | {"run_facts": name}
+    table = _table_of_runs(results.runs, hints)
+    table.attrs[FACTS] = {name: results.machine.facts}
+    return table
 
 
 def _table_of_runs(runs: list[Run], hints: Hints) -> pd.DataFrame:

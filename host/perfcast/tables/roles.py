@@ -17,7 +17,8 @@ _MEASURE = re.compile(
     r"|.*[_(\[]([mun\u03bc]?s|m?[jw]|[kmg]i?b)[)\]]?"
 )
 _COUNTER = re.compile(r"rep|repeat|repetition|run|run_id|trial|iter|iteration|sample|index|id")
-_REMARK = re.compile(r"(notes?|remarks?|comments?|description|date|time|timestamp|datetime)")
+COMMENT = re.compile(r"notes?|remarks?|comments?|description")
+_REMARK = re.compile(rf"{COMMENT.pattern}|date|time|timestamp|datetime")
 _DATE = r"\d{4}[-/]\d\d[-/]\d\d.*|\d\d?[./]\d\d?[./]\d{4}.*"
 
 

@@ -1,5 +1,6 @@
 """Which rows of a table are runs, and whose."""
 
+import json
 import re
 
 import pandas as pd
@@ -11,6 +12,7 @@ from perfcast.tables.names import folded
 
 STATUSES = ("ok", "failed", "timeout")
 _SUMMARY = r"(?i)(grand )?(totals?|sum|average|mean|geomean|median):?"
+_INVISIBLE = r"\x1b\[[\d;]*m|\x00"  # colours and padding
 _SUMMARY_ROWS = 5
 _EXACT_IN_EXPORTS = ("workload", "group", "run_command", "run_build", "run_detail")
 
@@ -21,9 +23,9 @@ def trimmed(cells: pd.DataFrame) -> pd.DataFrame:
     columns = {}
     for name, column in cells.items():
         if name not in exact and name != "run_options":
+            if (not exact or name == "machine") and column.str.contains(r"[^ -~]").any():
+                column = column.str.replace(_INVISIBLE, "", regex=True).str.normalize("NFC")
             column = column.str.strip()
-            if not exact and column.str.contains(r"[^\x00-\x7f]").any():
-                column = column.str.normalize("NFC")
         columns[name] = column
     return pd.DataFrame(columns)
 
@@ -64,7 +66,18 @@ def identified(cells: pd.DataFrame, hints: Hints, notify: Notify) -> pd.DataFram
         status = cells["run_status"] = cells["run_status"].str.lower().replace("", "ok")
         choice = ", ".join(STATUSES)
         refuse(status, ~status.isin(STATUSES), f"has the run_status {{}}: write one of {choice}")
+    if "run_conditions" in cells:
+        conditions = cells["run_conditions"]
+        broken = conditions.isin([text for text in conditions.unique() if not _is_object(text)])
+        refuse(conditions, broken, "has {} for run_conditions, which is no JSON object: empty it")
     return cells
+
+
+def _is_object(text: str) -> bool:
+    try:
+        return isinstance(json.loads(text or "{}"), dict)
+    except ValueError:
+        return False
 
 
 def _look_for_slips(names: pd.Series, kind: str, notify: Notify) -> None:

@@ -14,6 +14,7 @@ from perfcast.errors import InputError
 from perfcast.run import Run
 from perfcast.store.store import IMPORTED
 from perfcast.tables.names import folded
+from perfcast.tables.roles import COMMENT
 from perfcast.tables.writing import batches, with_counts
 
 _FIELDS = (*IDENTITY, "run_status", "run_options", "run_key")
@@ -24,7 +25,11 @@ def runs_of(table: pd.DataFrame) -> Iterator[Run]:
     _check_keys(table)
     table = with_counts(table)
     names = list(table.columns)
-    likeness = {name: folded(name) for name in names}
+    likeness = {
+        name: folded(name)
+        for name in names
+        if name not in BOOKKEEPING and not COMMENT.fullmatch(folded(name))
+    }
     parse = lru_cache(maxsize=100_000)(json.loads)
     # The first run carries every metric, so that their order and the unmeasured ones survive.
     metrics: dict[str, Any] = dict.fromkeys(metric_columns(table))
@@ -51,7 +56,7 @@ def _digest(identity: list[str], cells: dict[str, Any], likeness: dict[str, str]
     values = sorted(
         f"{likeness[name]}={cell if isinstance(cell, str | bool) else float(cell)}"
         for name, cell in cells.items()
-        if name not in BOOKKEEPING and cell != ""
+        if name in likeness and cell != ""
     )
     return blake2b(json.dumps(identity + values).encode(), digest_size=12).hexdigest()
 

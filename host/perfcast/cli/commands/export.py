@@ -9,7 +9,7 @@ from perfcast.cli.flags import DEFAULT_STORE, AsJson, StorePath
 from perfcast.cli.output import tell
 from perfcast.errors import InputError, unknown
 from perfcast.store import Store
-from perfcast.store.whole_file import whole_file
+from perfcast.whole_file import refuse_to_replace, whole_file
 
 
 class Format(StrEnum):
@@ -51,9 +51,9 @@ def export(
     format = Format.JSON if as_json else format or Format.__members__.get(suffix)
     if format is Format.PARQUET and not output and sys.stdout.isatty():
         raise InputError("Parquet is not text: name a file with -o")
+    if output:
+        refuse_to_replace(output, [store])
     with Store(store, create=False) as opened:
-        if output and output.exists() and output.samefile(store):
-            raise InputError(f"{output} is the store itself: name another file with -o")
         table = opened.table(machines or None, superseded)
         if missing := set(machines or ()) - set(table["machine"].unique()):
             raise unknown("machine", min(missing), opened.table()["machine"].unique())

@@ -1,0 +1,1 @@
+"""One HTML file about runs, models and a frontier."""
