@@ -1,0 +1,56 @@
+"""Where trials run: on this computer's cores, or on a Dask cluster."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.metadata import version
+
+from joblib import parallel_config
+
+from perfcast.errors import InputError, MachineError
+
+PATIENCE_SECONDS = 10
+# A worker with other versions of these could give other results.
+PACKAGES = ("perfcast", "numpy", "scipy", "scikit-learn", "pandas", "moocore")
+
+
+@contextmanager
+def workers(jobs: int | None, scheduler: str | None) -> Iterator[None]:
+    """Within this, `joblib.Parallel` uses `jobs` cores (None: all), or the scheduler's workers."""
+    if scheduler is None:
+        with parallel_config(n_jobs=jobs or -1):
+            yield
+        return
+    if jobs is not None:
+        raise InputError("--jobs counts this computer's cores: leave it out with --scheduler")
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError("--scheduler needs Dask: pip install 'perfcast[cluster]'") from None
+    try:
+        client = Client(scheduler, timeout=PATIENCE_SECONDS)
+    except ValueError:
+        raise InputError(f"{scheduler!r} is not an address: write tcp://HOST:PORT") from None
+    except OSError:
+        raise MachineError(
+            f"no Dask scheduler answers at {scheduler}: start one with `dask scheduler`"
+        ) from None
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=PATIENCE_SECONDS)
+        except TimeoutError:
+            raise MachineError(
+                f"the scheduler has no workers: start one with `dask worker {scheduler}`"
+            ) from None
+        for package in PACKAGES:
+            check_versions(package, client.run(version, package, on_error="return"))
+        with parallel_config(backend="dask", n_jobs=-1):
+            yield
+
+
+def check_versions(package: str, found: dict[str, object]) -> None:
+    for worker, theirs in found.items():
+        if theirs != version(package):
+            has = f"{package} {theirs}" if isinstance(theirs, str) else f"no {package}"
+            raise MachineError(
+                f"the worker {worker} has {has}: install {package}=={version(package)} there"
+            )

@@ -1,0 +1,109 @@
+import re
+import socket
+from importlib.metadata import version
+
+import pandas as pd
+import pytest
+from distributed import LocalCluster
+from typer.testing import CliRunner
+
+from perfcast.cli import build_app
+from perfcast.errors import InputError, MachineError
+from perfcast.study import workers
+
+FILES = ["errors.csv", "frontiers.csv", "models.txt", "figures.html"]
+ASK = "--data runs.csv --option level --option check --minimize seconds --minimize size_bytes"
+SMALL = [*ASK.split(), "--source", "laptop", "--repeat", "1", "--sample", "4,100%", "--budget", "4"]
+
+
+def cluster(n_workers):
+    return LocalCluster(
+        host="127.0.0.1", dashboard_address=None, n_workers=n_workers, threads_per_worker=2
+    )
+
+
+def test_one_core_all_cores_and_a_cluster_write_the_same_files(perfcast, table):
+    table.to_csv(perfcast.folder / "runs.csv", index=False)
+    shown = perfcast("study", *SMALL, "--jobs", 1).stdout
+    means = perfcast.json("study", *SMALL, "--jobs", 2, "-o", "cores")
+    with cluster(1) as dask:
+        address = dask.scheduler_address
+        assert perfcast("study", *SMALL, "--scheduler", address, "-o", "dask").stdout == shown
+        assert dask.scheduler.n_tasks > 0
+    for name in FILES:
+        texts = {
+            (perfcast.folder / each / name).read_bytes() for each in ("study", "cores", "dask")
+        }
+        assert len(texts) == 1, name
+
+    assert re.findall(r"^(\d)\. ", shown, re.MULTILINE) == list("12344")
+    assert "size_bytes: target = " in shown
+    assert max(map(len, shown.splitlines())) <= 80
+    frontiers = pd.read_csv(perfcast.folder / "study/frontiers.csv")
+    assert (
+        len(frontiers) == 2 * 2 * 5
+    )  # targets, samples, and the source's frontier and four methods
+    assert len(means["frontiers"]) == 2 * 5
+    page = (perfcast.folder / "study/figures.html").read_text()
+    assert re.findall(r"<h2>Figure (\d)", page) == list("12345678")
+    assert "check=" in (perfcast.folder / "study/models.txt").read_text()
+
+
+@pytest.fixture
+def study(table, tmp_path, monkeypatch):
+    """The command, within this process."""
+    monkeypatch.chdir(tmp_path)
+
+    def invoke(*words):
+        table.to_csv("runs.csv", index=False)
+        return CliRunner().invoke(build_app(), ["study", *words], catch_exceptions=False)
+
+    return invoke
+
+
+def test_names_stay_text(study, table, tmp_path):
+    table["machine"] = table["machine"].replace("pi", "=<img src=x></script>")
+    assert study(*SMALL, "--method", "paper", "--jobs", "1").exit_code == 0
+    page = (tmp_path / "study/figures.html").read_text()
+    assert "<img src=x>" not in page.replace("\\u003c", "<").replace("\\u003e", ">")
+    assert ",'=<img" in (tmp_path / "study/errors.csv").read_text()
+
+
+def test_one_objective_that_is_always_zero(study, table):
+    table["size_bytes"] = 0
+    words = "--data runs.csv --option level --minimize size_bytes --pairs 1 -r 1 -j 1 --sample 3"
+    assert study(*words.split()).exit_code == 0
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("--target pie", "did you mean 'pi'"),
+        ("--target laptop", "another machine"),
+        ("--method papers", "did you mean 'paper'"),
+        ("--maximize seconds", "named twice"),
+        ("--workload xz", "unknown workload"),
+        ("--sample 13", "from 3 to 12"),
+        ("--jobs 2 --scheduler tcp://127.0.0.1:1", "leave it out"),
+        ("--scheduler carrier://127.0.0.1", "not an address"),
+    ],
+)
+def test_bad_input_is_refused_and_writes_nothing(study, tmp_path, words, message):
+    with pytest.raises(InputError, match=message):
+        study(*SMALL, *words.split())
+    assert not (tmp_path / "study").exists()
+
+
+def test_a_cluster_that_cannot_work_is_named(monkeypatch):
+    monkeypatch.setattr(workers, "PATIENCE_SECONDS", 0.5)
+    with socket.socket() as deaf, pytest.raises(MachineError, match="no Dask scheduler answers"):
+        deaf.bind(("127.0.0.1", 0))
+        workers.workers(None, f"tcp://127.0.0.1:{deaf.getsockname()[1]}").__enter__()
+    monkeypatch.setattr(workers, "PATIENCE_SECONDS", 3)
+    with cluster(0) as dask, pytest.raises(MachineError, match="no workers"):
+        workers.workers(None, dask.scheduler_address).__enter__()
+
+
+def test_a_worker_with_other_versions_is_named():
+    with pytest.raises(MachineError, match=f"w2 has numpy 1.0: install numpy=={version('numpy')}"):
+        workers.check_versions("numpy", {"w1": version("numpy"), "w2": "1.0"})
