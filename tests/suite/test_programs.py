@@ -3,9 +3,9 @@
 import subprocess
 
 import pytest
-from support import need
 
 from perfcast.suite.workloads import HEADER, PROGRAMS, load_workloads
+from support import need
 
 STRICT = ["-std=c11", "-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Werror"]
 SANITIZED = ["-O1", "-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
