@@ -29,8 +29,11 @@ void open_collector(struct collector *collector) {
 }
 
 static int create_table(void) {
+    int fd = -1;
+#ifdef SYS_memfd_create
     enum { CLOSE_ON_EXEC = 1 };
-    int fd = (int)syscall(SYS_memfd_create, "aml-regions", CLOSE_ON_EXEC);
+    fd = (int)syscall(SYS_memfd_create, "aml-regions", CLOSE_ON_EXEC);
+#endif
     if (fd < 0) { /* before Linux 3.17 */
         char path[] = "/dev/shm/aml-XXXXXX";
         fd = mkostemp(path, O_CLOEXEC);

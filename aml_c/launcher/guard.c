@@ -28,7 +28,9 @@ static _Noreturn void guard(pid_t inner, const sigset_t *heeded) {
         if (number > 0 && number != SIGCHLD)
             kill(inner, stop_signal = number);
     }
-    end_tree(0, &result);
+    /* Only if need be: a shell that became aml-run by exec has left its own jobs to us. */
+    if (result.signal > 0)
+        end_tree(0, &result);
     if (stop_signal) { /* die of it, so that a shell's loop stops too */
         raise(stop_signal);
         sigprocmask(SIG_UNBLOCK, heeded, NULL);

@@ -41,8 +41,6 @@ static void print_number(const char *before, int64_t number) {
 }
 
 static void print_seconds(const char *before, int64_t nanoseconds) {
-    if (nanoseconds < 0)
-        nanoseconds = 0;
     printf("%s%" PRId64 ".%09d", before, nanoseconds / BILLION, (int)(nanoseconds % BILLION));
 }
 

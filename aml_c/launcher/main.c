@@ -63,7 +63,8 @@ static bool serve_one(void) {
             print_json_error(problem);
         } else {
             run(&launcher, &request, &result);
-            print_json(&launcher, &result);
+            if (!launcher.stop_signal)
+                print_json(&launcher, &result);
         }
         free(request.env);
     }

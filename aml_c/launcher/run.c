@@ -96,6 +96,8 @@ void run(struct launcher *launcher, struct request *request, struct result *resu
         int64_t end = watch(launcher, start.pid, deadline, streams, result);
         result->nanoseconds = (end ? end : now_ns()) - start.nanoseconds;
         end_tree(end ? 0 : start.pid, result);
+        if (result->exit_code < 0 && result->signal < 0) /* it could be neither killed nor reaped */
+            result->usage = (struct usage){0};
     }
     read_counters(&launcher->counting, request, &start, result);
     close_stream(&streams[INPUT]);

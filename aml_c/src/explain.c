@@ -1,12 +1,15 @@
 #include "sys.h"
 #include "text.h"
 
+static const char FORBIDDEN[] =
+    "no permission: in a container, allow perf_event_open (--cap-add PERFMON)";
+
 static const char *explain_refusal(void) {
     static _Thread_local char message[160];
     char text[16];
     int level = aml_read_text(text, sizeof text, "%s", aml_sys_paranoid_file) ? atoi(text) : 0;
     if (level < 2)
-        return "no permission: in a container, allow perf_event_open (--cap-add PERFMON)";
+        return FORBIDDEN;
     snprintf(message, sizeof message,
              "no permission%s, as perf_event_paranoid is %d: "
              "run `sudo sysctl kernel.perf_event_paranoid=%d`",
@@ -19,7 +22,7 @@ const char *aml_explain(int error) {
     case EACCES:
         return explain_refusal();
     case EPERM:
-        return "no permission: in a container, allow perf_event_open (--cap-add PERFMON)";
+        return FORBIDDEN;
     case ENOENT:
     case ENODEV:
         return "no PMU here counts it, as in most VMs: try task-clock or page-faults";

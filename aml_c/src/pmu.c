@@ -26,7 +26,6 @@ static uint64_t listed_arm_codes(const char *pmu) {
     return codes;
 }
 
-/* Affinity masks and sysfs agree on online cores, so the test is one of inclusion. */
 static bool owns(const char *cpu_list, const cpu_set_t *cpus) {
     cpu_set_t owned;
     if (!aml_parse_cpus(cpu_list, &owned))

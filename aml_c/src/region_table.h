@@ -4,7 +4,8 @@
  * sent the table's file, then each counter of the launcher that opened. It reads those and opens
  * none: a second set would compete with the first for the PMU, and neither would be exact.
  *
- * Every field has 32 bits, so the layout is the same for a 32-bit program on a 64-bit board. */
+ * No field is wider than 32 bits, so the layout is the same for a 32-bit program on a 64-bit board.
+ */
 #pragma once
 
 #include "base.h"

@@ -251,19 +251,16 @@ def board_goals():
         bench = Bench(board)
         bench.print_whole_programs()
         bench.print_overheads()
-        empty = {tool: bench.region_cost(tool, 0, 1000)[0] for tool in TOOLS}
-    papi = empty.pop("papi")
+        empty = {name: bench.region_cost(tool, 0, 1000)[0] for tool, name in TOOLS.items()}
+        two_calls = int(bench.run("./region_cost two-calls instructions 0 1").split()[-1])
+    papi, what = empty.pop("PAPI"), "Instructions in an empty region (emulated)"
+    goals = {
+        "`instrument_start` and `instrument_stop`": two_calls,
+        "AML handle": empty["AML handle"],
+    }
     return [
-        versus(
-            f"Instructions in an empty region (emulated): {TOOLS[tool]}",
-            count,
-            "PAPI",
-            papi,
-            0.1 if tool == "handle" else None,
-            "",
-            1,
-        )
-        for tool, count in empty.items()
+        versus(f"{what}: {name}", count, "PAPI", papi, 0.1 if name in goals else None, "", 1)
+        for name, count in (goals | empty).items()
     ]
 
 

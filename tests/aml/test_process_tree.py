@@ -4,12 +4,14 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
 from perfcast.paths import NATIVE
+from perfcast_agent.locks import Lock
 from support import need
 from support.servers import wait_for
 
@@ -74,10 +76,11 @@ def test_after_a_cancel_which_spares_the_next_run(any_launcher, tree):
         assert any_launcher.run(["sleep", "0.01"])["status"] == "ok"
 
 
-def test_after_the_launcher_is_killed(any_launcher, tree):
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_after_the_launcher_is_killed(any_launcher, tree, number):
     with ThreadPoolExecutor() as pool:
         run = pool.submit(any_launcher.run, STAYING, cwd=tree.folder)
-        os.kill(tree.wait_until_grown(), signal.SIGKILL)
+        os.kill(tree.wait_until_grown(), number)
         with pytest.raises(OSError, match="the launcher was killed"):
             run.result()
     assert tree.is_gone() and any_launcher.run(["true"])["status"] == "ok"
@@ -102,3 +105,26 @@ def test_after_the_caller_is_killed(tree, command, number):
     os.killpg(caller.pid, number)
     assert caller.communicate()[0] == b"" and caller.returncode == -number
     wait_for(tree.is_gone, "the tree to end", 30)
+
+
+def test_the_jobs_of_the_calling_shell_are_spared(tmp_path):
+    script = '(until [ -e go ]; do sleep 0.01; done; echo alive) & exec "$0" true >/dev/null'
+    command = ["sh", "-c", script, NATIVE / "aml-run"]
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE) as shell:
+        shell.wait()
+        (tmp_path / "go").touch()
+        assert shell.stdout.read() == b"alive\n"
+
+
+def test_a_program_that_keeps_forking_into_new_sessions(any_launcher, tmp_path):
+    code = (
+        "import fcntl, os, time\n"
+        "fcntl.flock(os.open('.', os.O_RDONLY), fcntl.LOCK_EX)\n"
+        "end = time.time() + 20\n"
+        "while time.time() < end and not os.fork(): os.setsid()\n"
+        "os._exit(0)"
+    )
+    start = time.monotonic()
+    any_launcher.run([sys.executable, "-Sc", code], cwd=str(tmp_path))
+    assert time.monotonic() - start < 20  # or it ended by itself
+    assert Lock(str(tmp_path), create=False).try_acquire()

@@ -72,6 +72,8 @@ int main(int argc, char **argv) {
         count = with_handle(argv[2], 0);
     } else if (!strcmp(tool, "user-reads")) {
         count = with_handle(argv[2], AML_USER_READS);
+    } else if (!strcmp(tool, "two-calls")) { /* once, and it prints its own count */
+        return instrument_stop(instrument_start(&(uint64_t){0x08}, 1));
     } else if (!strcmp(tool, "named")) {
         aml_region_begin("first"); /* which finds the launcher */
         aml_region_end("first");
