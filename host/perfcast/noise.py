@@ -3,7 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from statistics import median
+from statistics import median, stdev
 from typing import Any
 
 from perfcast.errors import Notice
@@ -47,6 +47,9 @@ def review(machine: Machine, runs: Sequence[Run]) -> list[Notice]:
     if names := those(_has_outliers):
         problem = f"some runs of {names} {on} are outliers"
         notices.append(Notice(problem, f"measure again when it is quiet: see {doctor}"))
+    if names := those(_is_scattered):
+        problem = f"the times of {names} {on} scatter by over {_NOTABLE:.0%}"
+        notices.append(Notice(problem, f"repeat more often, or quieten the machine: see {doctor}"))
     if names := those(lambda each: median(_times(each)) < SHORT_SECONDS):
         problem = f"runs of {names} {on} are too short to time (under {SHORT_SECONDS * 1e3:g} ms)"
         notices.append(Notice(problem, "starting up dominates, so give the program more work"))
@@ -55,6 +58,8 @@ def review(machine: Machine, runs: Sequence[Run]) -> list[Notice]:
 
 def review_wait(machine: Machine, result: dict[str, Any]) -> list[Notice]:
     """Whether one run spent much of its time ready to go on while its CPU did other work."""
+    if machine.facts.get("busy", 0) >= BUSY_SHARE:  # `review` says so already
+        return []
     turns = result["involuntary_switches"]
     lost = result["seconds"] - result["user_seconds"] - result["system_seconds"]
     preempted = turns >= max(_FEWEST_TURNS, result["voluntary_switches"])
@@ -86,7 +91,9 @@ def _conditions(run: Run) -> dict[str, Any]:
 def _throttling(machine: Machine, runs: list[Run]) -> list[Notice]:
     causes = [found for run in runs if (found := _conditions(run).get("throttled"))]
     if not causes:
-        return []
+        waited = sum(_conditions(run).get("cooling_seconds", 0) for run in runs)
+        problem = f"runs on {machine.name} waited {waited:.0f} s for it to cool"
+        return [Notice(problem, cure_for_throttling([]))] if waited >= 1 else []
     named = sorted({cause for each in causes for cause in each})
     problem = f"{machine.name} was throttled in {len(causes)} of {len(runs)} runs ({brief(named)})"
     return [Notice(problem, cure_for_throttling(named))]
@@ -112,6 +119,13 @@ def _cold_start(runs: Repetitions) -> bool:
 
 def _has_outliers(runs: Repetitions) -> bool:
     return bool(_outliers(runs)) and not _cold_start(runs)
+
+
+def _is_scattered(runs: Repetitions) -> bool:
+    times = _times(runs)
+    if len(times) < 2 or median(times) < SHORT_SECONDS or _outliers(runs):
+        return False
+    return stdev(times) > _NOTABLE * median(times)
 
 
 def _clock_moved(runs: Repetitions) -> bool:

@@ -36,8 +36,11 @@ def simulate(launcher: Any, argv: Sequence[str], spec: dict[str, Any], **how: An
         result = launcher.run([*valgrind, "--", *argv], **how)
         files = System(folder)
         result.update(_totals(files), regions={})
-        if result["status"] == "failed":
-            result["stderr_tail"] += f"\nunder cachegrind: {_complaint(files)}"
+        if result["status"] != "ok":
+            result["stage"] = "under cachegrind"  # so its times are not taken for the program's
+            complaint = _complaint(files)
+            if complaint:
+                result.update(stderr_tail=complaint, exit_code=1, signal=None)
     return result
 
 
@@ -62,7 +65,7 @@ def _totals(files: System) -> dict[str, Any]:
 def _complaint(files: System) -> str:
     log = "".join(map(files.read, files.find("/*.log")))
     if "Unrecognised instruction" in log:
-        return "it lacks an instruction of the program; build without -march=native"
+        return "Valgrind lacks one of its instructions; build it without -march=native"
     if "debuginfo reader" in log:
-        return "it cannot read the program's debugging information; strip the program"
-    return "the program failed there and not on its own; count with the PMU instead"
+        return "Valgrind cannot read its debugging information; strip it"
+    return ""

@@ -52,16 +52,20 @@ class Conditions:
         self.too_hot = min([usual, *self._throttling_points()]) - _MARGIN
         self._sample: dict[str, Any] = {}
         self._sampled = -math.inf
+        self._waited: dict[str, float] = {}
 
     def sample(self) -> dict[str, Any]:
-        """Those of "mhz", "celsius" and "throttled" (a list of causes) that the machine exposes."""
+        """Those of "mhz", "celsius" and "throttled" (a list of causes) that the machine exposes.
+
+        After a wait to cool, also "cooling_seconds".
+        """
         now = time.monotonic()
         if now - self._sampled > _FRESH_SECONDS:
             kilohertz = max(self._readings(self._clock), default=0)
             found = {"mhz": kilohertz // 1000, "celsius": self._heat(), "throttled": self._causes()}
             self._sample = {name: value for name, value in found.items() if value}
             self._sampled = now
-        return self._sample
+        return {**self._sample, **self._waited}
 
     def past_throttling(self) -> list[str]:
         """Why a Raspberry Pi has been slowed at some time since it booted."""
@@ -69,6 +73,7 @@ class Conditions:
 
     def wait_to_cool(self) -> None:
         """Wait until the chip is clear of its limit, for as long as waiting helps."""
+        self._waited = {}
         if self.sample().get("celsius", 0) < self.too_hot:
             return
         history = [self._heat()]
@@ -81,6 +86,7 @@ class Conditions:
             if self._stopping.wait(_COOLING_POLL_SECONDS):
                 break
             history.append(self._heat())
+            self._waited = {"cooling_seconds": (len(history) - 1) * _COOLING_POLL_SECONDS}
         self._sampled = -math.inf
 
     def busy(self) -> float:

@@ -30,8 +30,8 @@ class Core(NamedTuple):
 
 
 def is_arm_pmu(name: str) -> bool:
-    """Whether a PMU takes the event codes of Arm's architecture. Apple's does not."""
-    return name.lower().startswith("armv")
+    """Whether a PMU takes the event codes of Arm's architecture. Apple's and ARM11's do not."""
+    return name.lower().startswith(("armv7", "armv8", "armv9"))
 
 
 def online_cores(system: System) -> dict[int, Core]:

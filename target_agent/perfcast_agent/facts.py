@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from contextlib import suppress
 from typing import Any, Sequence
 
@@ -14,6 +15,7 @@ from perfcast_agent.trial import Trial
 
 HERE = System()
 _BOARD_NAMES = ("/proc/device-tree/model", "/sys/class/dmi/id/product_name")
+_VIRTUAL_BOARD = re.compile("dummy-virt|KVM|QEMU|Virtual|VMware")
 
 # All that `collect` reads, for those who must fetch it through a shell.
 FILES = (
@@ -54,22 +56,26 @@ def collect(launcher: Any, cpus: Sequence[int], system: System = HERE) -> dict[s
     folder = f"{CPU}/cpu{cpus[0]}"
     memory = fields(system.read("/proc/meminfo"), ":").get("MemTotal", "").split()
     kilohertz = system.number(f"{folder}/cpufreq/cpuinfo_max_freq")
+    board = next(filter(None, map(system.read, _BOARD_NAMES)), "")
+    is_virtual = " hypervisor" in system.read("/proc/cpuinfo") or _VIRTUAL_BOARD.search(board)
     facts = {
         "model": core.model,
         "arch": system.arch(),
         "kernel": system.read(f"{SYSCTL}/osrelease"),
         "cores": len(cores) or os.cpu_count(),
-        "board": next(filter(None, map(system.read, _BOARD_NAMES)), None),
+        "board": board,
         "system": fields(system.read("/etc/os-release"), "=").get("PRETTY_NAME", "").strip("\"'"),
         "memory_bytes": int(memory[0]) * 1024 if memory else None,
         "caches": _caches(system, folder),
         "max_mhz": kilohertz and kilohertz // 1000,
         "governor": system.read(f"{folder}/cpufreq/scaling_governor"),
-        "virtual": " hypervisor" in system.read("/proc/cpuinfo"),
+        "virtual": True if is_virtual else None,  # an Arm guest may show no sign
         "cpus": list(cpus),
         "isolated": system.cpu_list(f"{CPU}/isolated"),
         "core_types": [[cpu for cpu in cores if cores[cpu] == kind] for kind in _kinds(cores)],
-        "counters": _counters(Trial(launcher, cpus), system, core, cores),
+        "counters": _counters(
+            launcher, cpus, system, core, len({c.pmu for c in cores.values()}) > 1
+        ),
     }
     return {name: value for name, value in facts.items() if value not in (None, "", {})}
 
@@ -87,17 +93,22 @@ def _caches(system: System, cpu_folder: str) -> dict[str, str]:
     return caches
 
 
-def _counters(trial: Trial, system: System, core: Core, cores: dict[int, Core]) -> dict[str, Any]:
-    pmu_type = system.number(f"{PMUS}/{core.pmu}/type") if core.pmu else None
+def _counters(
+    launcher: Any, cpus: Sequence[int], system: System, core: Core, hybrid: bool
+) -> dict[str, Any]:
+    pmu_type = (core.pmu and system.number(f"{PMUS}/{core.pmu}/type")) or RAW
+    trial = Trial(launcher, cpus)
     counters = {
         **trial.permissions(),
         "paranoid": system.number(f"{SYSCTL}/perf_event_paranoid"),
         "valgrind": system.has_program("valgrind"),
         "pmu": core.pmu,
-        "type": pmu_type or RAW,
+        "type": pmu_type,
         "listed": {**(listed_events(system, core.pmu) if core.pmu else {}), **other_events(system)},
     }
-    if not counters["refusal"]:
-        hybrid = len({each.pmu for each in cores.values()}) > 1
-        counters.update(trial.hardware(core, counters["type"], hybrid))
-    return counters
+    found = {} if counters["refusal"] else trial.hardware(core, pmu_type, hybrid)
+    # A Cortex-A9, and many RISC-V cores, cannot tell the kernel's work from the program's.
+    if not found and core.pmu and counters["kernel"]:
+        found = Trial(launcher, cpus, kernel=True).hardware(core, pmu_type, hybrid)
+        counters["needs_kernel"] = bool(found)
+    return {**counters, **found}

@@ -21,8 +21,8 @@ _CORE_WITNESSES = {"Cortex-A53": 0xC9}
 
 
 class Trial:
-    def __init__(self, launcher: Any, cpus: Sequence[int]) -> None:
-        self._launcher, self._cpus = launcher, cpus
+    def __init__(self, launcher: Any, cpus: Sequence[int], kernel: bool = False) -> None:
+        self._launcher, self._cpus, self._kernel = launcher, cpus, kernel
         self._anchor: list[Code] = []
 
     def permissions(self) -> dict[str, Any]:
@@ -40,6 +40,8 @@ class Trial:
             self._anchor = [codes["cycles"]]
         filler = codes.get("branches") or codes.get("instructions") or codes["cycles"]
         capacity = self._capacity(filler)
+        if not capacity:
+            return {}
         generic, dead = {}, []
         for name, code in codes.items():
             width, count = self._width(code, capacity)
@@ -86,7 +88,7 @@ class Trial:
     def _width(self, code: Code, capacity: int) -> tuple[int, int]:
         for width in (capacity, *(each for each in _NARROW_WIDTHS if each < capacity)):
             result = self._run([*self._anchor, *[code] * width])
-            if width == 0 or result["count_errnos"][len(self._anchor)]:
+            if result["count_errnos"][len(self._anchor)]:
                 break
             if None not in result["counts"]:
                 return width, result["counts"][-1]
@@ -101,4 +103,5 @@ class Trial:
         return None if None in counts else counts[len(self._anchor) :]
 
     def _run(self, events: list[Code], kernel: bool = False) -> dict[str, Any]:
+        kernel = kernel or self._kernel
         return self._launcher.run(_LOOP, events=events, cpus=self._cpus, timeout=30, kernel=kernel)

@@ -71,3 +71,11 @@ def test_children_are_simulated_and_a_bare_fork_is_reported(perfcast, walker):
     assert 2 < twice["runs"][0]["counters"]["L1-dcache-load-misses"] / LINES_READ < 2.2
     assert "fork" not in str(twice["warnings"])
     assert "fork" in str(perfcast.json(*stat, walker, "fork")["warnings"])
+
+
+def test_a_failure_under_the_simulator_gives_no_time(perfcast):
+    need("valgrind")
+    perfcast("deploy", "sim", "local", "--shared", "--counters", "cachegrind")
+    only_outside_valgrind = ("sh", "-c", 'case "$LD_PRELOAD" in *vgpreload*) exit 3; esac')
+    (run,) = perfcast.json("stat", "--on", "sim", "--", *only_outside_valgrind, status=1)["runs"]
+    assert run["seconds"] is None and run["detail"].startswith("under cachegrind: sh exited")

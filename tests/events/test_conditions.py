@@ -113,7 +113,9 @@ def hot(root, texts):
 def test_a_hot_chip_is_left_to_cool(tmp_path):
     conditions, clock = hot(tmp_path, [76000, 73000, 69000, 60000])
     conditions.wait_to_cool()
-    assert (clock.waits, conditions.sample()["celsius"]) == (3, 69)
+    assert conditions.sample() == {"celsius": 69, "cooling_seconds": 1.5}
+    conditions.wait_to_cool()
+    assert (clock.waits, conditions.sample()) == (3, {"celsius": 69})
 
 
 def test_a_chip_that_stays_hot_is_waited_for_once(tmp_path):

@@ -98,6 +98,16 @@ def test_a_pass_that_never_ran_is_missing_not_scaled(tmp_path):
     assert "all the time" in notice
 
 
+def test_a_pmu_that_cannot_leave_the_kernel_out_counts_with_it(tmp_path):
+    model = models.pi3_in_32_bits()
+    model.paranoid, model.tells_scopes_apart = 1, False
+    machine = model.machine(tmp_path)
+    _, counts, (notice,) = model.measure(machine, ["cycles"])
+    assert counts == {"cycles": None} and "add --kernel" in notice
+    _, counts, notices = model.measure(machine, None, kernel=True)
+    assert counts["cycles"] and not notices
+
+
 def test_a_pmu_that_another_holds_is_not_called_absent(tmp_path):
     model = models.pi3()
     model.held = {*range(6), "cycle"}
@@ -155,6 +165,13 @@ def test_cpus_of_two_kinds_are_refused(tmp_path, build, advice):
     for call in (self_test_notices, lambda machine: plan_passes(machine, ())):
         with pytest.raises(InputError, match=advice):
             call(machine)
+
+
+def test_an_event_of_the_other_cores_pmu_is_refused(tmp_path):
+    machine = models.intel_hybrid().machine(tmp_path, [3])
+    assert plan_passes(machine, ["cpu_atom/cycles/"]).columns == {"cpu_atom/cycles/": "cycles"}
+    with pytest.raises(InputError, match="cpu_atom"):
+        plan_passes(machine, ["cpu_core/cycles/"])
 
 
 def test_without_a_pmu_software_events_go_on_and_it_is_said_once(tmp_path):
@@ -221,7 +238,7 @@ def test_a_fault_in_the_use_of_regions_is_passed_on(pi):
 
 
 def test_simulation_needs_valgrind_and_user_scope(tmp_path):
-    machine = models.pi3().machine(tmp_path, counters="cachegrind")
+    machine = models.pi3().machine(tmp_path, counters="cachegrind", python="python3")
     machine.facts["counters"]["valgrind"] = False
     with pytest.raises(MachineError, match="install the package valgrind"):
         plan_passes(machine, None)

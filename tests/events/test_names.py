@@ -56,6 +56,7 @@ def test_lists_split_as_perf_splits_them():
     [
         ("cylces", "did you mean 'cycles'"),
         ("L1D_CACHE_REFIL", "did you mean 'l1d_cache_refill'"),
+        ("ALL", "did you mean 'all'"),
         ("qqq", "perfcast events box"),
         ("cycles:k", "--kernel"),
         ("cpu/event=0x3c,umask=1/", "raw code"),
@@ -74,7 +75,7 @@ def test_any_text_is_an_event_or_is_refused_in_one_line(text):
     except InputError as error:
         assert "\n" not in str(error)
     else:
-        assert plan.columns[text] == column_of(text)
+        assert text == "all" or plan.columns[text] == column_of(text)
 
 
 def test_too_many_events_are_refused():

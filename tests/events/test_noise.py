@@ -33,6 +33,14 @@ def test_an_outlier_is_told_from_a_cold_start():
     assert "warm-up" in only_notice([run_of(each) for each in (2, 1.01, 1, 0.99, 1)])
 
 
+def test_a_few_runs_far_apart_are_reported():
+    assert "scatter" in only_notice([run_of(1), run_of(1.1), run_of(1.5)])
+
+
+def test_time_spent_cooling_is_reported():
+    assert "waited 30 s" in only_notice([run_of(1, cooling_seconds=15)] * 2)
+
+
 def test_failed_runs_and_other_configurations_are_no_outliers():
     runs = [run_of(1.0) for _ in range(5)] + [run_of(9.0), run_of(0.001, status="failed")]
     runs[5].options = {"level": 9}
@@ -51,7 +59,7 @@ def test_throttling_has_the_remedy_of_its_cause(cause, cure):
 
 
 def test_cycles_per_second_outrank_the_clock_in_sysfs():
-    assert "clock" in only_notice([run_of(each, cycles=1e9, mhz=1200) for each in (1, 1.3)])
+    assert "clock" in only_notice([run_of(each, cycles=1e9, mhz=1200) for each in (1, 1.14)])
     assert review(PI, [run_of(1, cycles=1e9, mhz=mhz) for mhz in (600, 1200)]) == []
     assert "clock" in only_notice([run_of(1, mhz=mhz) for mhz in (600, 1200)])
 

@@ -44,13 +44,15 @@ class Model:
     open: object
     paranoid: int = 2
     held: set = field(default_factory=set)  # counters that the watchdog or a profiler has
+    tells_scopes_apart: bool = True
     runs: int = 0
 
     def run(self, argv, events=(), kernel=False, **_):
         self.runs += 1
         if self.paranoid > (1 if kernel else 2):
             return result_of([None] * len(events), count_errnos=[errno.EACCES] * len(events))
-        opened = [(None, 1000) if each[0] == SOFTWARE else self.open(*each) for each in events]
+        hardware = self.open if kernel or self.tells_scopes_apart else lambda *_: errno.EOPNOTSUPP
+        opened = [(None, 1000) if each[0] == SOFTWARE else hardware(*each) for each in events]
         errnos = [each if isinstance(each, int) else 0 for each in opened]
         opened = [(None, None) if isinstance(each, int) else each for each in opened]
         wishes = [counters - self.held for counters, _ in opened if counters]

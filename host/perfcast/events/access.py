@@ -4,7 +4,7 @@ import shlex
 
 from perfcast.errors import InputError, Notice
 from perfcast.events.pmu import Pmu
-from perfcast.machines.machine import Machine
+from perfcast.machines.machine import LOCAL, Machine
 
 USER_LEVEL, _KERNEL_LEVEL = 2, 1  # the highest perf_event_paranoid that allows each
 
@@ -34,10 +34,18 @@ def refusal(machine: Machine, kernel: bool = False) -> Notice | None:
 
 
 def no_pmu(machine: Machine) -> Notice:
-    if pmu := machine.facts.get("counters", {}).get("pmu"):
+    """Why there are no hardware events, although other events can be opened."""
+    counters = machine.facts.get("counters", {})
+    if counters.get("needs_kernel"):
         return Notice(
-            f"the PMU of {machine.name} ({pmu}) counts nothing, so hardware events are missing",
-            "stop any profiler that holds it, or deploy with --counters cachegrind",
+            f"the PMU of {machine.name} counts only with the kernel included",
+            "add --kernel, or kernel = true in a campaign",
+        )
+    if counters.get("pmu"):
+        if_old = f"; an old core needs perf_event_paranoid={_KERNEL_LEVEL} and --kernel"
+        return Notice(
+            f"the PMU of {machine.name} counts nothing, so hardware events are missing",
+            "stop any profiler that holds it" + ("" if counters["kernel"] else if_old),
         )
     twin = shlex.join([f"{machine.name}-sim", machine.address])
     return Notice(
@@ -49,6 +57,8 @@ def no_pmu(machine: Machine) -> Notice:
 def no_valgrind(machine: Machine) -> Notice | None:
     if machine.counters != "cachegrind" or machine.facts.get("counters", {}).get("valgrind"):
         return None
+    if not machine.python and machine.address != LOCAL:
+        return Notice(f"simulating on {machine.name} needs Python there", "install python3")
     return Notice(
         f"{machine.name} simulates its counters with cachegrind, which is not installed there",
         "install the package valgrind",
@@ -60,8 +70,8 @@ def partial_pmu(machine: Machine) -> Notice | None:
     if pmu.is_genuine:
         return None
     return Notice(
-        f"the PMU of {machine.name} is emulated or filtered: most events read 0 on a test loop",
-        f"they will be missing; `perfcast events {machine.name}` lists those that count",
+        f"the PMU of {machine.name} is emulated or filtered, so most events are missing",
+        f"choose from `perfcast events {machine.name}`, or measure on real hardware",
     )
 
 
@@ -82,11 +92,19 @@ def check_core_types(machine: Machine) -> None:
         raise InputError(f"{mixed.problem}: {mixed.remedy}")
 
 
-def self_test_notices(machine: Machine) -> list[Notice]:
+def usable_pmu(machine: Machine, kernel: bool) -> Pmu:
+    """An empty one where the machine's cannot be used in this scope."""
+    wrong_scope = machine.facts.get("counters", {}).get("needs_kernel") and not kernel
+    is_barred = wrong_scope or machine.counters == "cachegrind" or refusal(machine, kernel)
+    return Pmu({} if is_barred else machine.facts)
+
+
+def self_test_notices(machine: Machine, kernel: bool = False) -> list[Notice]:
     """What the machine's facts say is wrong with its counters."""
     check_core_types(machine)
     if machine.counters == "cachegrind":
         found = [no_valgrind(machine), refusal(machine)]
     else:
-        found = [refusal(machine) or (partial_pmu if Pmu(machine.facts) else no_pmu)(machine)]
+        fault = partial_pmu if usable_pmu(machine, kernel) else no_pmu
+        found = [refusal(machine, kernel) or fault(machine)]
     return [notice for notice in found if notice]

@@ -5,7 +5,6 @@ from perfcast.events import access, simulated
 from perfcast.events.event import Event
 from perfcast.events.names import COLUMNS, canonical, raw_code, undecorated
 from perfcast.events.packing import pack
-from perfcast.events.pmu import Pmu
 from perfcast.machines.machine import Machine
 from perfcast.noise import brief
 from perfcast_agent.generic_events import SOFTWARE_EVENTS
@@ -32,7 +31,7 @@ class Offer:
         self.machine, self._kernel = machine, kernel
         self.simulates = machine.counters == "cachegrind"
         self.refusal = access.refusal(machine, kernel)
-        self.pmu = Pmu({} if self.refusal or self.simulates else machine.facts)
+        self.pmu = access.usable_pmu(machine, kernel)
         listed = machine.facts.get("counters", {}).get("listed", {})
         self.listed = [canonical(name) for name in listed]
         self._beside_cores = {name: tuple(code) for name, code in listed.items() if "/" in name}
@@ -44,10 +43,16 @@ class Offer:
                 f"event {typed!r} has a modifier, but all events share one scope: "
                 f"write {name!r}, and count the kernel too with --kernel"
             )
+        named, slash, _ = typed.strip().partition("/")
+        if slash and "/" not in name and self.pmu and named != self.pmu.name:
+            raise InputError(
+                f"event {typed!r} is not of the PMU on which {self.machine.name} measures "
+                f"({self.pmu.name}): write {name!r}, or deploy with other --cpus"
+            )
         column = canonical(name)
         if column in COLUMNS or column in self.listed or raw_code(column) is not None:
             return column
-        error = unknown("event", name, [*COLUMNS, *self.listed])
+        error = unknown("event", name, ["all", *COLUMNS, *self.listed])
         if "did you mean" in str(error):
             raise error
         raise InputError(

@@ -28,7 +28,7 @@ def plan_passes(machine: Machine, events: Sequence[str] | None, kernel: bool = F
     offer = Offer(machine, kernel)
     columns = {} if events is not None else {name: name for name in offer.default()}
     for typed in events or ():
-        if typed.strip().lower() == "all":
+        if typed == "all":
             columns |= {name: name for name in offer.everything()}
         else:
             columns[typed] = offer.column(typed)
@@ -38,7 +38,7 @@ def plan_passes(machine: Machine, events: Sequence[str] | None, kernel: bool = F
     if plan.source == "simulated" and (missing := access.no_valgrind(machine)):
         raise MachineError(f"{missing.problem}: {missing.remedy}")
     if events is None or columns.keys() - events:  # we chose, so say what there was no choice of
-        wanting = [offer.refusal] if offer.refusal else access.self_test_notices(machine)
+        wanting = access.self_test_notices(machine, kernel)
         plan.notices = list(dict.fromkeys([*wanting, *plan.notices]))
     return plan
 

@@ -12,7 +12,6 @@ from perfcast_agent.generic_events import ARM_CODES, CERTAIN, RAW
 
 _SAFE_WIDTH_ON_X86 = 4  # many events can use only the first four counters
 _OFFCORE_REGISTERS = 2  # on Intel, each event of the last cache or of memory needs one
-_WIDEST_ARM_CODE = {"armv7": 0xFF, "Cortex-A53": 0x3FF}  # higher bits are dropped silently
 
 
 class Pmu:
@@ -24,6 +23,8 @@ class Pmu:
         self.capacity: int = counters.get("capacity", 0)
         self.dead: list[str] = counters.get("dead", [])
         self.is_arm = is_arm_pmu(self.name)
+        # The 32-bit driver lists the events of the core that it was written for, not of this one.
+        self._is_v7 = self.name.lower().startswith("armv7")
         self.is_genuine: bool = counters.get("genuine", True)
         self._catalogue = catalogue.COMMON | catalogue.OF_CORE.get(self._model, {})
         self.generic = {
@@ -66,8 +67,7 @@ class Pmu:
         listed = {code[1] for code in self.listed.values()} - {0}
         if not self.is_genuine:
             return listed & {ARM_CODES[name] for name in self.generic if name in ARM_CODES}
-        # The 32-bit driver lists a Cortex-A7's events, whatever the core.
-        return of_core if of_core and self.name.lower().startswith("armv7") else of_core | listed
+        return of_core if of_core and self._is_v7 else of_core | listed
 
     def _generic(self, name: str, kind: int, config: int, width: int) -> Event:
         if name == "cycles" or name in self._counters["fixed"]:
@@ -81,17 +81,17 @@ class Pmu:
         event = Event(column, "pmu", (self.raw_type, code), self._unknown_width(), False)
         if not self.is_arm:
             return event
-        widest = _WIDEST_ARM_CODE.get(self.name[:5].lower()) or _WIDEST_ARM_CODE.get(self._model)
-        if code > (widest or 0xFFFF):
+        widest = 0xFF if self._is_v7 else 0x3FF if self._model == "Cortex-A53" else 0xFFFF
+        if code > widest:  # the higher bits would be dropped, and another event counted
             raise InputError(
-                f"event {column} is past the codes of a {self._model}: "
-                f"give one up to r{widest or 0xFFFF:x}"
+                f"event {column} is past the codes of a {self._model}: give one up to r{widest:x}"
             )
         for name in ("cycles", "instructions"):
             if code == ARM_CODES[name] and name in self.generic:
                 return replace(self.generic[name], column=column)  # one counter serves both
         certain = any(entry.certain for entry in self._catalogue.values() if entry.code == code)
-        return replace(event, zero_is_real=code in self._vouched and not certain)
+        is_proved = code in self._vouched and (self._model in catalogue.OF_CORE or not self._is_v7)
+        return replace(event, zero_is_real=is_proved and not certain)
 
     def _unknown_width(self) -> int:
         return max(self.capacity if self.is_arm else min(self.capacity, _SAFE_WIDTH_ON_X86), 1)
