@@ -9,19 +9,22 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from perfcast.cli.frontier_output import settings, simulation_notices
 from perfcast.cli.output import tell
 from perfcast.columns import MEMORY, TIMES
 from perfcast.errors import InputError, Notice, unknown
 from perfcast.frontier import Frontier, transfer_frontier
 from perfcast.frontier.limits import Limit
-from perfcast.frontier.space import Space, spelling
+from perfcast.frontier.question import check_size
+from perfcast.frontier.space import Space
 from perfcast.store import Store
 from perfcast.store.table import table_of
 
 if TYPE_CHECKING:
     from perfcast.campaign.bench import Bench
-    from perfcast.campaign.file import Campaign, Workload
+    from perfcast.campaign.file import Campaign
     from perfcast.campaign.job import Job
+    from perfcast.campaign.workload import Workload
     from perfcast.machines.watcher import Notify
     from perfcast.run import Run
 
@@ -30,6 +33,7 @@ DEFAULT_SOURCE_BUDGET = 100
 
 def space_of(workload: Workload) -> pd.DataFrame:
     """Values keep the types that the campaign gave them."""
+    check_size(workload.grid_size)
     space = pd.DataFrame(workload.configurations(), dtype=object)
     if space.columns.empty:
         raise InputError(
@@ -89,11 +93,13 @@ def live_frontier(
         space=space.table,
         measure=on_target.measure,
         budget=on_target.left,
-        measure_source=on_source.measure,
+        measure_source=on_source.measure_many,
         source_budget=on_source.left,
         **question,
     )
-    return replace(result, notices=[*on_source.review(), *on_target.review(), *result.notices])
+    simulated = simulation_notices(store.table([on_target.name]), result)
+    result.notices.extend([*simulated, *on_source.review(), *on_target.review()])
+    return result
 
 
 def _stored(store: Store, machine: str, workload: Workload, space: Space) -> pd.DataFrame:
@@ -132,18 +138,26 @@ class _Station:
         self.left = max(self._budget - self._done, 0)
 
     def measure(self, configuration: dict[str, Any]) -> list[dict[str, Any]]:
-        self._done += 1
-        settings = " ".join(f"{name}={spelling(value)}" for name, value in configuration.items())
-        tell(f"{self.name} {self._done}/{self._budget}: {settings}")
-        runs = self._live.measure(self._jobs([configuration]))
+        return self.measure_many([configuration])[0]
+
+    def measure_many(self, configurations: list[dict[str, Any]]) -> list[list[dict[str, Any]]]:
+        """In one batch, so that their repetitions are interleaved."""
+        self._done += len(configurations)
+        what = settings(configurations[0], self._space.options)
+        what = f"{len(configurations)} configurations" if len(configurations) > 1 else what
+        tell(f"{self.name} {self._done}/{self._budget}: {what}")
+        runs = self._live.measure(self._jobs(configurations))
         self._fresh += runs
-        return table_of(runs).to_dict("records")
+        table = table_of(runs)
+        rows = self._space.locate(table)
+        asked = self._space.locate(pd.DataFrame(configurations, dtype=object))
+        return [table[rows == row].to_dict("records") for row in asked]
 
     def review(self) -> list[Notice]:
         from perfcast import noise
 
         notices = noise.review(self._live.machine, self._fresh) if self._fresh else []
-        return [Notice(f"{self.name}: {each.problem}", each.remedy) for each in notices]
+        return [each.about(self.name) for each in notices]
 
     @property
     def _live(self) -> Bench:
@@ -160,13 +174,13 @@ class _Station:
 
     def _prepare(self, metrics: Sequence[str], events: Sequence[str]) -> None:
         """Count a runtime model's events too, and refuse a metric before any run is spent."""
-        (series,) = self._live.tally(self._jobs(self._space.table[:1].to_dict("records"))).series
+        (series,) = self._live.tally(self._jobs(self._space.configurations([0]))).series
         counted = series.plan.columns
         if lacking := [name for name in events if name not in counted.values()]:
             self._events = (*counted, *lacking)
         given = {*TIMES, MEMORY, *series.job.metrics, *counted.values(), *events}
         for name in metrics:
-            if name not in given and not name.startswith("region"):
+            if name not in given and "." not in name:  # only a run tells a program's regions
                 raise unknown(f"metric on {self.name},", name, given)
 
     def _rows(self, runs: pd.DataFrame) -> list[int]:
@@ -178,7 +192,7 @@ class _Station:
         own = facts.isin([name for name in facts.dropna().unique() if self._store.facts(name)])
         if not own.any():
             return self.runs
-        jobs = self._jobs(self._space.table.iloc[self._rows(self.runs[own])].to_dict("records"))
+        jobs = self._jobs(self._space.configurations(self._rows(self.runs[own])))
         tally = self._live.tally(jobs)
         begun = [each.job for each in tally.series if each.key(0) in tally.finished]
         if len(begun) < len(jobs):

@@ -7,6 +7,8 @@ from typing import Any
 import pandas as pd
 
 from perfcast.cli.output import print_json, print_table, results, say
+from perfcast.errors import Notice
+from perfcast.events import is_event
 from perfcast.frontier import Frontier
 from perfcast.frontier.space import spelling
 from perfcast.units import readable
@@ -46,7 +48,7 @@ def print_frontier(result: Frontier, command_line: CommandLine | None = None) ->
     extreme = "Lowest" if objective in result.minimize else "Highest"
     conditions = f" with {' and '.join(result.where)}" if result.where else ""
     say(f"\n{extreme} {objective}{conditions}: {_value(result, best, objective)}")
-    say(f"  {_command(result, best, command_line) or _settings(best, result.options)}")
+    say(f"  {_command(result, best, command_line) or settings(best, result.options)}")
 
 
 def print_suggestions(result: Frontier, command_line: CommandLine | None = None) -> None:
@@ -55,9 +57,9 @@ def print_suggestions(result: Frontier, command_line: CommandLine | None = None)
         return
     say(f"Measure these on {result.target}, the most useful first:\n")
     for row in _records(result.suggestions):
-        settings = _settings(row, result.options)
+        chosen = settings(row, result.options)
         command = _command(result, row, command_line)
-        say(f"  {command}  # {settings}" if command else f"  {settings}")
+        say(f"  {command}  # {chosen}" if command else f"  {chosen}")
 
 
 def print_rows(result: Frontier, command_line: CommandLine, suggested: bool = False) -> None:
@@ -67,6 +69,15 @@ def print_rows(result: Frontier, command_line: CommandLine, suggested: bool = Fa
         if suggested or row["frontier_point"]:
             row["run_command"] = _command(result, row, command_line)
     print_json(rows)
+
+
+def simulation_notices(runs: pd.DataFrame, result: Frontier) -> list[Notice]:
+    events = ", ".join(filter(is_event, result.metrics))
+    on_target = runs[runs["machine"] == result.target]
+    if not events or "simulated" not in set(on_target.get("run_counters", ())):
+        return []
+    problem = f"the counts of {events} on {result.target} are simulated"
+    return [Notice(problem, "confirm the choice on a machine with a PMU")]
 
 
 def _print_nearest(result: Frontier) -> None:
@@ -81,21 +92,27 @@ def _print_rows(result: Frontier, table: pd.DataFrame, labels: list[str]) -> Non
     varied = [name for name in result.options if len({spelling(row[name]) for row in rows}) > 1]
     varied = varied or result.options
     values = {name: [_value(result, row, name) for row in rows] for name in result.metrics}
+    for name, cells in values.items():  # exact values that differ must not look equal
+        if len(set(cells)) < table[name].nunique() and (table[name] % 1 == 0).all():
+            exact = zip(cells, table[name], strict=True)
+            values[name] = [cell if "~" in cell else f"{value:,.0f}" for cell, value in exact]
     if "probability" in table:
-        values["P(optimal)"] = [f"{row['probability']:.0%}" for row in rows]
+        values["P(optimal)"] = [
+            f"{each:.0%}" if each >= 0 else "-" for each in table["probability"]
+        ]
     values["values"] = ["measured" if _is_measured(result, row) else "predicted" for row in rows]
     options = [(name, [spelling(row[name]) for row in rows]) for name in varied]
     columns = [("#", labels), *options, *values.items()]
     if sum(max(map(len, [name, *cells])) + 2 for name, cells in columns) > results.width:
-        together = ("options", [_settings(row, varied) for row in rows])
+        together = ("options", [settings(row, varied) for row in rows])
         columns = [("#", labels), together, *values.items()]
     headers, cells = zip(*columns, strict=True)
     print_table(headers, zip(*cells, strict=True))
     say("")
     if fixed := [name for name in result.options if name not in varied]:
-        say(f"All have {_settings(rows[0], fixed)}")
+        say(f"All have {settings(rows[0], fixed)}")
     if any(cell.startswith("~") for name in result.metrics for cell in values[name]):
-        say("~ predicted" + ("; ± spans a 90% interval" if "probability" in table else ""))
+        say("~ predicted" + (", with a 90% interval" if "probability" in table else ""))
 
 
 def _is_measured(result: Frontier, row: Row) -> bool:
@@ -125,7 +142,7 @@ def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
     return table.astype(object).where(table.notna(), None).to_dict("records")
 
 
-def _settings(row: Row, options: list[str]) -> str:
+def settings(row: Row, options: list[str]) -> str:
     return " ".join(f"{name}={shlex.quote(spelling(row[name]))}" for name in options)
 
 

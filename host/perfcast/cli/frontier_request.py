@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,9 +11,11 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from perfcast.cli.data import load_table
-from perfcast.cli.frontier_output import CommandLine
+from perfcast.cli.frontier_output import CommandLine, simulation_notices
 from perfcast.cli.output import warn
-from perfcast.errors import InputError, unknown
+from perfcast.columns import TIMES
+from perfcast.errors import InputError, Notice, unknown
+from perfcast.events import canonical
 from perfcast.frontier import Frontier, transfer_frontier
 from perfcast.frontier.limits import Limit
 from perfcast.frontier.question import select_runs
@@ -20,7 +23,8 @@ from perfcast.frontier.space import spelled, spelling
 from perfcast.store import Store
 
 if TYPE_CHECKING:
-    from perfcast.campaign.file import Campaign, Workload
+    from perfcast.campaign.file import Campaign
+    from perfcast.campaign.workload import Workload
 
 
 @dataclass(frozen=True)
@@ -62,6 +66,7 @@ class Request:
             space=space,
             **self._keywords(table.columns),
         )
+        result.notices.extend(simulation_notices(table, result))
         if chosen:
             return result, partial(chosen.command_line, self.target)
         return result, _recorded_commands(table, result, workload)
@@ -72,33 +77,38 @@ class Request:
         from perfcast.cli.frontier_live import benches, live_frontier
 
         campaign, workload = _load(path, name)
+        told: list[Notice] = []
+
+        def notify(notice: Notice) -> None:
+            told.append(notice)
+            warn(notice)
+
         with (
             Store(store) as opened,
-            benches(opened, self.source, self.target, warn) as (source, target),
+            benches(opened, self.source, self.target, notify) as (source, target),
         ):
-            keywords = self._keywords(workload.metrics)
+            keywords = self._keywords([*workload.options, *workload.setting("metrics"), *TIMES])
             result = live_frontier(
                 opened, campaign, workload, source, target, budget, source_budget, **keywords
             )
+        result = replace(result, notices=[each for each in result.notices if each not in told])
         return result, partial(workload.command_line, self.target)
 
-    def _keywords(self, columns: Any) -> dict[str, Any]:
-        """Events may be typed by any of their names."""
-
-        def column(name: str) -> str:
-            if name in columns:
-                return name
-            from perfcast.events import canonical
-
-            alike = (each for each in columns if each.lower() == name.lower())
-            return next(alike, canonical(name))
-
-        limits = map(Limit.parse, self.where)
+    def _keywords(self, columns: Collection[str]) -> dict[str, Any]:
+        limits = [Limit.parse(text) for text in self.where]
+        named = [replace(each, name=metric_column(each.name, columns)) for each in limits]
         return self.settings | {
-            "minimize": list(map(column, self.minimize)),
-            "maximize": list(map(column, self.maximize)),
-            "where": [str(Limit(column(each.name), each.comparison, each.text)) for each in limits],
+            "minimize": [metric_column(name, columns) for name in self.minimize],
+            "maximize": [metric_column(name, columns) for name in self.maximize],
+            "where": list(map(str, named)),
         }
+
+
+def metric_column(name: str, columns: Collection[str]) -> str:
+    """A column by its name in any letter case, or an event by any of its names."""
+    if name in columns:
+        return name
+    return next((each for each in columns if each.lower() == name.lower()), canonical(name))
 
 
 def _load(path: Path, name: str | None) -> tuple[Campaign, Workload]:

@@ -11,9 +11,10 @@ from perfcast.frontier.readings import Readings, Scale
 
 MOST_TO_TUNE = 200
 MOST_TO_CONDITION = 800
-TREES = 0.5
-CORR = 0.7
-SHORT = 2.0
+LEAST_FOR_TREES = 10
+MOST_FOR_TREES = 5_000
+TREES_SHARE = 0.5  # where the process is most in doubt: trees follow steps that it smooths over
+ERRORS_SHARED = 0.7
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,8 @@ class Baseline:
         return self.readings.restore(self.scale.undo(self.mean), self.twin, self.deviation == 0)
 
     @cached_property
-    def ranks(self) -> np.ndarray:
+    def normalised(self) -> np.ndarray:
+        """From 0 to 1, like an option's coordinates."""
         return (self.mean - self.mean.min()) / (np.ptp(self.mean) or 1.0)
 
     @property
@@ -43,8 +45,8 @@ class Baseline:
     def covariance(self, rows: np.ndarray, others: np.ndarray | None = None) -> np.ndarray:
         """Of the baseline's errors: neighbours that were not measured tend to err together."""
         others = rows if others is None else others
-        near = matern(np.tensordot(SHORT * self.weights, self.kernel.gaps(rows, others), 1))
-        near *= CORR * np.outer(~self.known[rows], ~self.known[others])
+        near = matern(np.tensordot(2 * self.weights, self.kernel.gaps(rows, others), 1))
+        near *= ERRORS_SHARED * np.outer(~self.known[rows], ~self.known[others])
         near[self.twin[rows, None] == self.twin[others]] = 1.0
         return near * np.outer(self.deviation[rows], self.deviation[others])
 
@@ -62,11 +64,8 @@ def fit_baseline(
     kernel = Kernel(coordinates, np.zeros(len(coordinates)))
     order = np.random.default_rng(0).permutation(len(rows))
 
-    def evidence(most: int) -> Evidence:
-        kept = order[:most]
-        return Evidence(rows[kept], (values[kept] - centre) / size, np.diag(noise[kept]) / size**2)
-
-    theta = likeliest(kernel, _prior(coordinates.shape[1]), evidence(MOST_TO_TUNE))
+    evidence = Evidence(rows, (values - centre) / size, noise / size**2)
+    theta = likeliest(kernel, _prior(coordinates.shape[1]), evidence.only(order[:MOST_TO_TUNE]))
 
     mean, variance = np.zeros(len(twin)), np.zeros(len(twin))
     mean[rows], variance[rows] = values, noise
@@ -74,12 +73,13 @@ def fit_baseline(
     unknown = np.setdiff1d(twin, rows)
     modelled = np.r_[unknown, rows[conditioned][noise[conditioned] > 0]]
     if len(modelled):
-        smooth, doubt = Posterior(kernel, theta, evidence(MOST_TO_CONDITION)).marginals(modelled)
+        smooth, doubt = Posterior(kernel, theta, evidence.only(conditioned)).marginals(modelled)
         mean[modelled], variance[modelled] = centre + size * smooth, size**2 * doubt.clip(0)
-    if len(unknown) and len(rows) >= 10 and TREES:
-        forest = ExtraTreesRegressor(40, random_state=0).fit(coordinates[rows], values)
+    if len(unknown) and len(rows) >= LEAST_FOR_TREES:
+        some = np.sort(order[:MOST_FOR_TREES])
+        forest = ExtraTreesRegressor(40, random_state=0).fit(coordinates[rows[some]], values[some])
         stepped = forest.predict(coordinates[unknown])
-        share = TREES * variance[unknown] / (variance[unknown] + (0.1 * size) ** 2)
+        share = TREES_SHARE * variance[unknown] / (variance[unknown] + (0.1 * size) ** 2)
         mean[unknown] += share * (stepped - mean[unknown])
     known, deviation, weights = np.isin(twin, rows), np.sqrt(variance[twin]), split(theta[0])[3]
     return Baseline(

@@ -1,81 +1,62 @@
-"""What is believed of one objective on the target: the baseline, plus a learned difference."""
+"""What is believed of one metric on the target: the baseline, plus a learned difference."""
 
 import numpy as np
 
 from perfcast.frontier.baseline import Baseline
 from perfcast.frontier.gaussian import Evidence, Kernel, Posterior, Prior, likeliest, plausible
-from perfcast.frontier.readings import Readings
+from perfcast.frontier.readings import DEVIATIONS_90, Readings
 
 ASSUMED_NOISE = 0.02  # where no run was ever repeated
 THETA_DRAWS = 16
 MOST_TO_AVERAGE = 30  # with more measurements, the likeliest parameters suffice
 MOST_TO_TUNE = 150
 MOST_TO_CONDITION = 500
-P = dict(
-    amp=0.1, nug=0.02, slope=0.07, w=0.5, ws=1.0, eff=0.03, effs=0.03, size=1.3, rel=0.0, sp=1.0
-)
 
 
 class Belief:
+    """`mean` and `deviation` are on the metric's scale, and `values` in its own unit."""
+
     def __init__(
-        self,
-        baseline: Baseline,
-        inputs: np.ndarray,
-        on_target: Readings,
-        rng: np.random.Generator,
+        self, baseline: Baseline, inputs: np.ndarray, on_target: Readings, rng: np.random.Generator
     ) -> None:
-        twin, on_source = baseline.twin, baseline.readings
-        self.baseline, self.readings, self.twin, self.scale = (
-            baseline,
-            on_target,
-            twin,
-            baseline.scale,
-        )
+        self.baseline, self.readings = baseline, on_target
+        self.twin, self.scale = twin, scale = baseline.twin, baseline.scale
         self.blind = len(on_target.rows) == 0 and baseline.forecast_error is None
-        self.portable = _portable(on_source, on_target, twin)
+        self._portable = _portable(baseline.readings, on_target, twin)
         rows, first = np.unique(twin[on_target.rows], return_index=True)
         values, noise = on_target.values[first], on_target.variance[first]
-        if on_target.noise is None and not self.portable:
-            noise = noise + (ASSUMED_NOISE if on_source.noise is None else on_source.noise) ** 2
-        self.noise = float(np.median(noise)) if len(rows) else ASSUMED_NOISE**2
+        if on_target.noise is None and not self._portable:
+            borrowed = baseline.readings.noise
+            noise = noise + (ASSUMED_NOISE if borrowed is None else borrowed) ** 2
+        self.noise = float(np.median(noise)) if len(rows) else baseline.noise
 
-        kernel = Kernel(inputs, baseline.mean - baseline.mean.mean())
-        differences = values - baseline.mean[rows]
-        offset = 0.0 if self.portable or not len(rows) else differences.mean()
         order = rng.permutation(len(rows))
-
-        def evidence(most: int, doubt: bool) -> Evidence:
-            kept = order[:most]
-            errors = baseline.covariance(rows[kept], rows[kept]) if doubt else 0
-            return Evidence(rows[kept], differences[kept] - offset, np.diag(noise[kept]) + errors)
-
-        prior = _prior(baseline.weights, inputs.shape[1])
-        if self.portable:
-            theta = np.full((1, len(prior.centre)), -np.inf)
-        elif len(rows) <= MOST_TO_AVERAGE:
-            theta = plausible(kernel, prior, evidence(MOST_TO_AVERAGE, True), THETA_DRAWS, rng)
-        else:
-            theta = likeliest(kernel, prior, evidence(MOST_TO_TUNE, True))
-        self._posterior = Posterior(
-            kernel, theta, evidence(MOST_TO_CONDITION, False), baseline.covariance
-        )
+        differences = values - baseline.mean[rows]
+        # A forecast is already on the target's scale: a first measurement moves it only partly.
+        free = len(rows) and baseline.forecast_error is None and not self._portable
+        offset = differences.mean() if free else 0.0
+        evidence = Evidence(rows, differences - offset, noise).only(order)
+        self._posterior = self._fit(inputs, evidence, rng)
 
         distinct = np.unique(twin)
         mean, variance = np.zeros(len(twin)), np.zeros(len(twin))
         mean[distinct], variance[distinct] = self._posterior.marginals(distinct)
         mean += baseline.mean + offset
         variance = (variance + baseline.deviation**2).clip(0)
-        direct = np.r_[order[MOST_TO_CONDITION:], np.flatnonzero(noise == 0)]
-        if P.get("pin"):
-            direct = order
-        mean[rows[direct]], variance[rows[direct]] = values[direct], noise[direct]
-        if self.portable:
-            mean[baseline.known] = baseline.mean[baseline.known]
-            variance[baseline.known] = 0
+        mean[rows], variance[rows] = values, noise  # a measured value is never replaced
+        shared = baseline.known & self._portable
+        mean[shared], variance[shared] = baseline.mean[shared], 0
         self.mean, self.deviation = mean[twin], np.sqrt(variance[twin])
-        values = self.scale.undo(self.mean)
-        values = on_source.restore(values, twin, baseline.known & self.portable)
-        self.values = on_target.restore(values, twin, self.deviation == 0)
+        self.values = baseline.readings.restore(scale.undo(self.mean), twin, shared)
+        self.values = on_target.restore(self.values, twin, np.True_)
+
+    def interval(self) -> tuple[np.ndarray, np.ndarray]:
+        """Holds the truth nine times in ten. With nothing from the target, there is none."""
+        if self.blind:
+            return self.values * np.nan, self.values * np.nan
+        margin = DEVIATIONS_90 * self.deviation
+        low, high = self.scale.undo(self.mean - margin), self.scale.undo(self.mean + margin)
+        return np.where(margin > 0, low, self.values), np.where(margin > 0, high, self.values)
 
     def covariance(self, rows: np.ndarray) -> np.ndarray:
         covariance = self._posterior.covariance(self.twin[rows])
@@ -83,26 +64,40 @@ class Belief:
         ratio = self.deviation[rows] / np.sqrt(covariance.diagonal().clip(1e-18))
         return covariance * np.outer(ratio, ratio)
 
+    def _fit(self, inputs: np.ndarray, evidence: Evidence, rng: np.random.Generator) -> Posterior:
+        baseline, error = self.baseline, self.baseline.forecast_error
+        trend = baseline.mean - baseline.mean.mean()
+        kernel = Kernel(inputs, trend) if error is None else Kernel(inputs, trend, error**2 / 2)
+        prior = _prior(baseline.weights, inputs.shape[1], error)
+        if self._portable:
+            kernel = Kernel(inputs, trend, 0.0)
+            theta = np.full((1, len(prior.centre)), -np.inf)
+        elif len(evidence.rows) <= MOST_TO_AVERAGE:
+            theta = plausible(kernel, prior, evidence, baseline.covariance, THETA_DRAWS, rng)
+        else:
+            few = evidence.only(slice(MOST_TO_TUNE))
+            theta = likeliest(kernel, prior, few, baseline.covariance)
+        most = evidence.only(slice(MOST_TO_CONDITION))
+        return Posterior(kernel, theta, most, baseline.covariance)
+
 
 def _portable(on_source: Readings, on_target: Readings, twin: np.ndarray) -> bool:
-    """Whether the objective, as a file's size often does, reads the same on both machines."""
+    """Whether the metric, as a file's size often does, reads the same on both machines."""
+    if len(on_target.rows) == 0:
+        return on_source.noise == 0
     _, here, there = np.intersect1d(twin[on_source.rows], twin[on_target.rows], return_indices=True)
     steady = not (on_source.noise or on_target.noise)
     return bool(steady and len(here) and (on_source.raw[here] == on_target.raw[there]).all())
 
 
-def _prior(relevance: np.ndarray, inputs: int) -> Prior:
-    options, others = len(relevance), inputs - len(relevance)
-    r = (np.sqrt(relevance / relevance.max()).clip(0.01)) ** P["rel"]
-    centre = np.log(
-        [
-            P["amp"],
-            P["nug"],
-            P["slope"],
-            *(P["w"] * r),
-            *[P["ws"]] * others,
-            *(P["eff"] * r),
-            *[P["effs"]] * others,
-        ]
-    )
-    return Prior(centre, np.full(len(centre), P["sp"]), P["size"])
+def _prior(relevance: np.ndarray, inputs: int, forecast_error: float | None) -> Prior:
+    """Machines differ by a tenth or so, mostly in the options that matter on the source.
+
+    A forecast states its own error. The inputs are the options, then each metric on the source.
+    """
+    metrics = inputs - len(relevance)
+    share = (relevance / relevance.max()).clip(1e-4) ** 0.25
+    weights, effects = [*0.5 * share, *[2.0] * metrics], [*0.03 * share, *[0.03] * metrics]
+    size, size_spread = (1.0, 1.3) if forecast_error is None else (2 * forecast_error, 0.5)
+    centre = np.log([*size * np.array([0.1, 0.02, 0.07]), *weights, *size * np.array(effects)])
+    return Prior(centre, np.ones(len(centre)), size_spread)

@@ -12,7 +12,7 @@ MOST_TO_LEARN_FROM = 5_000
 def failure_risk(features: np.ndarray, measured: Measurements) -> np.ndarray:
     """Failures cluster: where options clash, or where time or memory runs out."""
     risk, failed = np.zeros(len(features)), measured.failed
-    if len(failed) and len(measured.rows):
+    if len(failed):
         tried = np.random.default_rng(0).permutation(measured.tried)[:MOST_TO_LEARN_FROM]
         forest = ExtraTreesRegressor(40, random_state=0)
         forest.fit(features[tried], np.isin(tried, failed))

@@ -10,8 +10,9 @@ import pandas as pd
 from perfcast.columns import BOOKKEEPING, successful
 from perfcast.errors import InputError, Notice
 from perfcast.frontier.question import Question
+from perfcast.frontier.readings import DEVIATIONS_90
 
-DEVIATIONS_90 = 1.645  # half the width of a 90% interval
+LEAST_ERROR, MOST_ERROR = 0.02, 2.0
 
 
 class RuntimeModel(Protocol):
@@ -68,4 +69,5 @@ def forecast_of(model: RuntimeModel, question: Question, on_source: pd.DataFrame
     if unlike := int(predicted["extrapolating"].sum()):
         problem = f"{unlike} of {len(values)} configurations are unlike the model's programs"
         notices.append(Notice(problem, f"measure a few on {question.target} to correct it"))
-    return Forecast(model.column, values.dropna(), float(np.nan_to_num(error, posinf=2)), notices)
+    error = max(error, LEAST_ERROR) if error < MOST_ERROR else MOST_ERROR
+    return Forecast(model.column, values.dropna(), error, notices)

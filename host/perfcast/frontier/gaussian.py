@@ -12,7 +12,6 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve, solve_triangular
 from scipy.optimize import minimize
 
-CONSTANT_VARIANCE = 4.0
 JITTER = 1e-10
 CELLS_AT_ONCE = 2_000_000
 PRIOR_DRAWS = 400
@@ -30,6 +29,7 @@ def matern(squared: np.ndarray) -> np.ndarray:
 class Kernel:
     inputs: np.ndarray  # a row per configuration: numbers from 0 to 1, or categories' codes
     trend: np.ndarray
+    constant: float = 4.0  # the variance of what all configurations share
 
     def gaps(self, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
         """Squared distances, by input, row and other. Any two categories are 1 apart."""
@@ -45,12 +45,12 @@ class Kernel:
             + np.tensordot(effects, np.exp(-2 * gaps), 1)
             + slope[:, None, None] * np.outer(self.trend[rows], self.trend[others])
             + nugget[:, None, None] * (rows[:, None] == others)
-            + CONSTANT_VARIANCE
+            + self.constant
         )
 
     def variance(self, theta: np.ndarray, rows: np.ndarray) -> np.ndarray:
         amplitude, nugget, slope, _, effects = split(theta)
-        level = amplitude + nugget + effects.sum(axis=1) + CONSTANT_VARIANCE
+        level = amplitude + nugget + effects.sum(axis=1) + self.constant
         return level[:, None] + np.outer(slope, self.trend[rows] ** 2)
 
 
@@ -79,22 +79,25 @@ class Prior:
 class Evidence:
     rows: np.ndarray
     values: np.ndarray  # centred
-    noise: np.ndarray  # a covariance matrix
+    noise: np.ndarray  # the variance of each
 
-    def thinned(self, most: int) -> "Evidence":
-        kept = np.random.default_rng(0).permutation(len(self.rows))[:most]
-        return Evidence(self.rows[kept], self.values[kept], self.noise[np.ix_(kept, kept)])
+    def only(self, kept: np.ndarray | slice) -> "Evidence":
+        return Evidence(self.rows[kept], self.values[kept], self.noise[kept])
 
-    def covariance(self, kernel: Kernel, theta: np.ndarray) -> np.ndarray:
-        return kernel(theta, self.rows, self.rows) + self.noise + JITTER * np.eye(len(self.rows))
+    def errors(self, shared: Covariance | None) -> np.ndarray:
+        """The part of the values' covariance that has no parameters."""
+        own = np.diag(self.noise + JITTER)
+        return own + shared(self.rows, self.rows) if shared else own
 
 
-def likeliest(kernel: Kernel, prior: Prior, evidence: Evidence) -> np.ndarray:
+def likeliest(
+    kernel: Kernel, prior: Prior, evidence: Evidence, shared: Covariance | None = None
+) -> np.ndarray:
     """The most probable `theta`, as one row. Enough when measurements are many."""
     gaps = kernel.gaps(evidence.rows, evidence.rows).reshape(kernel.inputs.shape[1], -1)
     alone, eye = np.exp(-2 * gaps), np.eye(len(evidence.rows))
     along = np.outer(kernel.trend[evidence.rows], kernel.trend[evidence.rows]).ravel()
-    fixed = evidence.noise + CONSTANT_VARIANCE + JITTER * eye
+    fixed = evidence.errors(shared) + kernel.constant
     precision = np.linalg.inv(prior.covariance)
 
     def cost(theta: np.ndarray) -> tuple[float, np.ndarray]:
@@ -125,16 +128,21 @@ def likeliest(kernel: Kernel, prior: Prior, evidence: Evidence) -> np.ndarray:
 
 
 def plausible(
-    kernel: Kernel, prior: Prior, evidence: Evidence, count: int, rng: np.random.Generator
+    kernel: Kernel,
+    prior: Prior,
+    evidence: Evidence,
+    shared: Covariance,
+    count: int,
+    rng: np.random.Generator,
 ) -> np.ndarray:
     """`count` draws of `theta`. A few measurements cannot single one out."""
-    root = np.linalg.cholesky(prior.covariance)
+    root, errors = np.linalg.cholesky(prior.covariance), evidence.errors(shared)
 
     def theta(normal: np.ndarray) -> np.ndarray:
         return np.minimum(prior.centre + normal @ root.T, 4.0)
 
     def log_likelihood(normal: np.ndarray) -> np.ndarray:
-        factors = np.linalg.cholesky(evidence.covariance(kernel, theta(normal)))
+        factors = np.linalg.cholesky(kernel(theta(normal), evidence.rows, evidence.rows) + errors)
         whitened = np.linalg.solve(factors, evidence.values[None, :, None])[..., 0]
         return -(whitened**2).sum(axis=1) / 2 - np.log(factors.diagonal(0, 1, 2)).sum(axis=1)
 
@@ -154,7 +162,7 @@ def plausible(
 class Posterior:
     """A process after its evidence, averaged over the rows of `theta`.
 
-    `shared` is a further covariance that has no parameters, and `shared_variance` its diagonal.
+    `shared` is a further covariance that has no parameters.
     """
 
     def __init__(
@@ -165,9 +173,7 @@ class Posterior:
         shared: Covariance | None = None,
     ) -> None:
         self._kernel, self._theta, self._rows, self._shared = kernel, theta, evidence.rows, shared
-        covariance = evidence.covariance(kernel, theta)
-        if shared:
-            covariance += shared(self._rows, self._rows)
+        covariance = kernel(theta, self._rows, self._rows) + evidence.errors(shared)
         eye = np.eye(len(self._rows))
         self._whiten = np.array(
             [solve_triangular(each, eye, lower=True) for each in np.linalg.cholesky(covariance)]
@@ -198,8 +204,3 @@ class Posterior:
         stacked, apart = projected.reshape(-1, len(rows)), means - means.mean(axis=0)
         explained = (stacked.T @ stacked - apart.T @ apart) / len(means)
         return self._prior(rows, rows).mean(axis=0) - explained
-
-    def held_out_errors(self) -> np.ndarray:
-        """The error at each measured row when it is left out."""
-        alpha = np.einsum("hm,hmr->hr", self._whitened, self._whiten)
-        return (alpha / (self._whiten**2).sum(axis=1)).mean(axis=0)

@@ -1,4 +1,4 @@
-"""Which configurations may be optimal, and which of them are most worth measuring."""
+"""Which configurations may be optimal, and how likely each is."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -6,31 +6,39 @@ from typing import Protocol
 
 import numpy as np
 
-from perfcast.frontier.dominance import LEAST_SPAN, optimal
+from perfcast.frontier.dominance import optimal
 from perfcast.frontier.question import Question
 from perfcast.frontier.readings import Scale
 
-MOST_CONTENDERS = 250
+MOST_ON_FRONT = 400
 MOST_ANCHORS = 200
 DRAWS = 200
-Q = dict(acq="ent", floor=0.0, power=1.0, k=1.0, glob=0.0)
+SURE = 0.9
 
 
 class Estimate(Protocol):
-    """One metric of every configuration, on its `scale`."""
+    """One metric of every configuration."""
 
-    scale: Scale
-    values: np.ndarray  # `mean` in the metric's own unit
-    mean: np.ndarray
-    deviation: np.ndarray
-    noise: float  # the variance of one more measurement
-    twin: np.ndarray
-
+    @property
+    def scale(self) -> Scale: ...
+    @property
+    def values(self) -> np.ndarray: ...  # in the metric's own unit
+    @property
+    def mean(self) -> np.ndarray: ...  # on `scale`, as are the rest
+    @property
+    def deviation(self) -> np.ndarray: ...
+    @property
+    def noise(self) -> float: ...  # the variance of one more measurement
+    @property
+    def twin(self) -> np.ndarray: ...
     def covariance(self, rows: np.ndarray) -> np.ndarray: ...
 
 
 class Outlook:
-    """Joint draws of the likeliest contenders. `risk` is each configuration's chance to fail."""
+    """Joint draws of the expected frontier and its likeliest `rivals`.
+
+    `risk` is each configuration's chance to fail.
+    """
 
     def __init__(
         self,
@@ -38,15 +46,18 @@ class Outlook:
         estimates: Sequence[Estimate],
         risk: np.ndarray,
         tried: np.ndarray,
+        rivals: int,
         rng: np.random.Generator,
     ) -> None:
-        self.question, self.estimates = question, estimates
+        self.question, self.estimates, self.rng = question, estimates, rng
+        self.tried = np.isin(np.arange(len(risk)), tried)
+        self.risk, self._rivals = risk, rivals
         self.values = np.column_stack([each.values for each in estimates])
-        self._risk, self._tried, self._rng = risk, tried, rng
         self.mean = np.column_stack([each.mean for each in estimates])
         self.deviation = np.column_stack([each.deviation for each in estimates])
         self.eligible = question.allowed & (risk < 0.5) & question.admits(self.values)
         self.front = question.front(self.values, self.eligible)
+        self._proven = question.front(self.values, self.eligible & self.tried)
 
     @cached_property
     def contenders(self) -> np.ndarray:
@@ -62,11 +73,12 @@ class Outlook:
             bound = self.estimates[column].scale.bound(limit.number)
             distance = np.abs(self.mean[:, column] - bound) / doubt[:, column]
             margin = np.where(limit.admits(self.values[:, column]), margin, margin.clip(distance))
-        margin[self.front] = -np.inf
-        rows = np.flatnonzero(question.allowed & (self._risk < 1))
+        margin[self.front] = margin[self._proven] = -np.inf
+        rows = np.flatnonzero(question.allowed & (self.risk < 1))
         rows = rows[np.argsort(margin[rows], kind="stable")]
-        untried = rows[~np.isin(rows, self._tried)]
-        return np.union1d(rows[:MOST_CONTENDERS], untried[: MOST_CONTENDERS // 2])
+        leading = min(len(np.union1d(self.front, self._proven)), MOST_ON_FRONT)
+        untried = rows[~self.tried[rows]]
+        return np.union1d(rows[: leading + self._rivals], untried[: self._rivals // 2])
 
     @cached_property
     def covariances(self) -> list[np.ndarray]:
@@ -78,56 +90,54 @@ class Outlook:
         rows, columns = self.contenders, []
         for estimate, covariance in zip(self.estimates, self.covariances, strict=True):
             _, first, back = np.unique(estimate.twin[rows], return_index=True, return_inverse=True)
-            sizes, axes = np.linalg.eigh(covariance[np.ix_(first, first)])
-            normal = self._rng.standard_normal((DRAWS, len(first)))
-            errors = (normal @ axes * np.sqrt(sizes.clip(0))) @ axes.T
+            root = _root(covariance[np.ix_(first, first)])
+            normal = self.rng.standard_normal((DRAWS, len(first)))
+            errors = normal @ root.T
             columns.append(estimate.mean[rows] + errors[:, back] * (estimate.deviation[rows] > 0))
         return np.stack(columns, axis=-1)
 
     @cached_property
-    def probability(self) -> np.ndarray:
-        """That each contender is optimal."""
-        rows, question = self.contenders, self.question
-        drawn = np.stack(
-            [each.scale.undo(self.draws[..., at]) for at, each in enumerate(self.estimates)], -1
-        )
-        drawn = np.where(self.deviation[rows] > 0, drawn, self.values[rows])
-        eligible = question.admits(drawn) & (self._rng.random(drawn.shape[:2]) >= self._risk[rows])
-        wins = np.zeros(len(rows))
-        for costs, kept in zip(question.costs(drawn), eligible, strict=True):
-            wins[kept] += optimal(costs[kept])
-        return wins / DRAWS
+    def admitted(self) -> np.ndarray:
+        """Whether each contender works and meets the limits, in each draw."""
+        works = self.rng.random(self.draws.shape[:2]) >= self.risk[self.contenders]
+        return works & self.question.admits(self._drawn_values)
 
-    def worth_measuring(self, count: int, planned: Sequence[int] = ()) -> list[int]:
-        rows, p = self.contenders, self.probability
-        span = (
-            np.maximum(np.ptp(self.mean[self.front], axis=0), LEAST_SPAN)
-            if len(self.front)
-            else np.ones(len(self.estimates))
-        )
-        chosen: list[int] = []
-        open_ = ~np.isin(rows, [*self._tried, *planned])
-        covs = [c.copy() for c in self.covariances]
-        while len(chosen) < count and open_.any():
-            if Q["acq"] == "ent":
-                score = p * (1 - p)
-            elif Q["acq"] == "ei":
-                inf = np.isin(rows, self.front)
-                d = self.question.costs(self.draws / span)
-                gap = (d[:, inf, None, :] - d[:, None, :, :]).max(axis=-1).min(axis=1).clip(0)
-                score = gap.mean(axis=0) + 1e-6 * p
-            else:
-                w = (p * (1 - p) if Q["acq"] == "varent" else p) ** Q["power"] + Q["floor"]
-                w = w / (w.sum() + 1e-12)
-                score = 0
-                for b, c, s in zip(self.estimates, covs, span):
-                    rel = c - (1 - Q["glob"]) * (w @ c)
-                    score = score + (w @ rel**2) / (c.diagonal() + b.noise + 1e-9) / s**2
-                if Q["acq"] == "varp":
-                    score = score * p ** Q["k"]
-            best = np.where(open_, score, -1).argmax()
-            open_[best] = False
-            chosen.append(int(rows[best]))
-            for b, c in zip(self.estimates, covs):
-                c -= np.outer(c[best], c[best]) / (c[best, best] + b.noise + 1e-12)
-        return chosen
+    @cached_property
+    def _drawn_values(self) -> np.ndarray:
+        rows, pairs = self.contenders, enumerate(self.estimates)
+        drawn = np.stack([each.scale.undo(self.draws[..., at]) for at, each in pairs], axis=-1)
+        return np.where(self.deviation[rows] > 0, drawn, self.values[rows])
+
+    def probabilities(self) -> np.ndarray:
+        """That each configuration is optimal. Missing on a frontier too long to draw."""
+        wins = np.zeros(len(self.contenders))
+        for costs, kept in zip(self.question.costs(self._drawn_values), self.admitted, strict=True):
+            wins[kept] += optimal(costs[kept])
+        probabilities = np.zeros(len(self.values))
+        probabilities[self.front] = np.nan
+        probabilities[self.contenders] = wins / DRAWS
+        return probabilities
+
+    def recommended(self) -> np.ndarray:
+        """The expected frontier, and what was measured and only a doubtful prediction beats."""
+        rows, costs = self.contenders, self.question.costs(self._drawn_values)
+        leading = np.isin(rows, self.front)
+        rivals, able = costs[:, leading], self.admitted[:, leading]
+        kept = [
+            rows[at]
+            for at in np.flatnonzero(np.isin(rows, self._proven) & ~leading)
+            if ((rivals <= costs[:, [at]]).all(axis=2) & able).any(axis=1).mean() < SURE
+        ]
+        return np.union1d(self.front, np.array(kept, int))
+
+
+def _root(covariance: np.ndarray) -> np.ndarray:
+    """A matrix that turns independent normal draws into ones with this covariance."""
+    deviation = np.sqrt(covariance.diagonal().clip(0))
+    correlation = covariance / np.outer(deviation + 1e-30, deviation + 1e-30)
+    np.fill_diagonal(correlation, 1 + 1e-6)
+    try:
+        return deviation[:, None] * np.linalg.cholesky(correlation)
+    except np.linalg.LinAlgError:  # rounding, where nearly nothing is in doubt
+        sizes, axes = np.linalg.eigh(covariance)
+        return axes * np.sqrt(sizes.clip(0))

@@ -102,11 +102,11 @@ def pose(
             raise unknown("option", name, set(table) - {*IDENTITY, *BOOKKEEPING})
 
     if space is not None:
-        _check_size(len(space))
+        check_size(len(space))
     asked = Space((runs if space is None else space)[options])
     others = runs[options][asked.locate(runs) < 0] if len(runs) else runs
     known = Space(pd.concat([asked.table, others])) if len(others) else asked
-    _check_size(len(known))
+    check_size(len(known))
     allowed = np.arange(len(known)) < len(asked)
     for limit in (limit for limit in limits if limit.name in options):
         allowed &= limit.admits_option(known.table[limit.name])
@@ -119,7 +119,7 @@ def _listed(names: Sequence[str]) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
 
 
-def _check_size(configurations: int) -> None:
+def check_size(configurations: int) -> None:
     if configurations == 0:
         raise InputError("the space has no configurations: give at least one")
     if configurations > MOST_CONFIGURATIONS:

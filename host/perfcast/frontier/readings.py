@@ -7,6 +7,7 @@ import pandas as pd
 
 OUTLIER_DEVIATIONS = 5
 MAD_TO_DEVIATION = 1.4826
+DEVIATIONS_90 = 1.645  # half the width of a 90% interval
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,11 @@ class Readings:
         values = raw.to_numpy()
         return cls(raw.index.to_numpy(), values, scale.apply(values), variance / counts, noise)
 
+    def agree_within(self, twin: np.ndarray) -> bool:
+        """Whether all twins that were read have exactly one value."""
+        _, first, back = np.unique(twin[self.rows], return_index=True, return_inverse=True)
+        return bool((self.raw == self.raw[first][back]).all())
+
     def restore(self, values: np.ndarray, twin: np.ndarray, exact: np.ndarray) -> np.ndarray:
         """`values`, with the readings themselves where `exact`: scaling and back would round."""
         read = np.full(len(values), np.nan)
@@ -75,31 +81,22 @@ class Readings:
         return np.where(exact & ~np.isnan(read[twin]), read[twin], values)
 
 
-def twins(coordinates: np.ndarray, machines: list[Readings]) -> np.ndarray:
+def twins(coordinates: np.ndarray, on_source: Readings, on_target: Readings) -> np.ndarray:
     """For each configuration, the first that differs from it only in options that do nothing.
 
-    An option does nothing if it was varied alone at least twice, and never changed a value.
-    Twins are modelled as one, which keeps their exact ties: those decide who is on the frontier.
+    An option does nothing if the source varied it alone at least twice, and it never changed a
+    value on either machine. Twins are modelled as one, which keeps their exact ties: those decide
+    who is on the frontier.
     """
     kept = list(range(coordinates.shape[1]))
-    if any(each.noise for each in machines):
-        return np.arange(len(coordinates))
-
-    def repeats(options: list[int]) -> int:
-        """How many readings repeat another in these options, or -1 if any two then disagree."""
-        count = 0
-        for each in machines:
-            first = _first_equal(coordinates[each.rows][:, options])
-            if (each.raw != each.raw[first]).any():
-                return -1
-            count += len(first) - len(np.unique(first))
-        return count
-
-    for option in reversed(range(len(kept))):
+    twin = np.arange(len(coordinates))
+    for option in reversed(range(0 if on_source.noise else len(kept))):
         others = [each for each in kept if each != option]
-        if repeats(others) >= repeats(kept) + 2:
-            kept = others
-    return _first_equal(coordinates[:, kept])
+        wider = _first_equal(coordinates[:, others])
+        merged = len(np.unique(twin[on_source.rows])) - len(np.unique(wider[on_source.rows]))
+        if merged >= 2 and on_source.agree_within(wider) and on_target.agree_within(wider):
+            kept, twin = others, wider
+    return twin
 
 
 def _first_equal(rows: np.ndarray) -> np.ndarray:

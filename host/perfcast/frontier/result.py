@@ -12,7 +12,8 @@ class Frontier:
     """`table` has a row per configuration, with these columns:
 
     - its options, and each metric on the target;
-    - `optimal`: it meets the conditions, and no other that does is better in every objective;
+    - `optimal`: it meets the conditions, and no other that does is expected to dominate it. One
+      that was measured stays optimal until what beats it is measured too, or 90% sure;
     - `measured`: it ran on the target, and `failed`: it gave no result, so its metrics are missing;
     - `frontier_point`: its place along the frontier, from 1. Configurations that noise cannot
       separate share one, even those that are not `optimal`. The rest have none;

@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 
+from perfcast.columns import option_columns
 from perfcast.errors import Notice
 from perfcast.frontier.belief import Belief
 from perfcast.frontier.measurements import Measurements
@@ -33,7 +35,23 @@ def review_runs(
         )
 
 
-def review_beliefs(question: Question, beliefs: list[Belief]) -> Iterator[Notice]:
+def review_table(question: Question, runs: pd.DataFrame) -> Iterator[Notice]:
+    """Runs that are taken for repetitions of each other, and are not."""
+    ignored = [name for name in option_columns(runs) if name not in question.space.options]
+    columns = [name for name in (*ignored, "run_scope", "run_counters") if name in runs]
+    if columns and len(runs):
+        runs = runs.reset_index(drop=True)
+        distinct = runs.groupby(["machine", question.space.locate(runs)])[columns].nunique().max()
+        if differing := list(distinct.index[distinct > 1]):
+            yield Notice(
+                f"runs of one configuration differ in {', '.join(differing)}, and are averaged",
+                "name every option with --option, or keep one kind of run",
+            )
+
+
+def review_beliefs(
+    question: Question, beliefs: list[Belief], front: np.ndarray
+) -> Iterator[Notice]:
     source, target = question.source, question.target
     pairs = list(zip(question.metrics, beliefs, strict=True))
     if blind := [name for name, belief in pairs if belief.blind]:
@@ -48,6 +66,14 @@ def review_beliefs(question: Question, beliefs: list[Belief]) -> Iterator[Notice
                 f"{source} says little about {name} on {target} (correlation {correlation:.2f} "
                 f"over {len(belief.readings.rows)} configurations)",
                 "trust only measured values, and raise --budget or use a source more like it",
+            )
+    for limit in question.limits:
+        belief = beliefs[question.metrics.index(limit.name)]
+        low, high = belief.interval()
+        if unsure := int((limit.admits(low[front]) != limit.admits(high[front])).sum()):
+            yield Notice(
+                f"{unsure} of the {len(front)} recommended may not meet {limit} on {target}",
+                "measure more, or leave a margin",
             )
 
 

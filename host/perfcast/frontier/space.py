@@ -1,5 +1,6 @@
 """The configurations under study, and their options as numbers."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -48,6 +49,9 @@ class Space:
     def locate(self, rows: pd.DataFrame) -> np.ndarray:
         """The number of each row's configuration, or -1."""
         return self._index.get_indexer(pd.MultiIndex.from_frame(spelled(rows[self.options])))
+
+    def configurations(self, rows: Sequence[int]) -> list[dict[str, Any]]:
+        return self.table.iloc[list(rows)].to_dict("records")
 
     @cached_property
     def coordinates(self) -> np.ndarray:

@@ -1,9 +1,8 @@
 """Transfer a frontier from a source to a target."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from difflib import get_close_matches
 from textwrap import shorten
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,17 +13,14 @@ from perfcast.errors import InputError, Notice, unknown
 from perfcast.frontier.auto import Auto
 from perfcast.frontier.forecast import RuntimeModel, check_model, forecast_of
 from perfcast.frontier.measurements import Measurements
+from perfcast.frontier.probing import Measure, MeasureMany, explore_source, runs_of
 from perfcast.frontier.question import Question, pose, select_runs
 from perfcast.frontier.result import Frontier
-from perfcast.frontier.review import review_runs
-from perfcast.frontier.sampling import spread
+from perfcast.frontier.review import review_runs, review_table
 from perfcast.frontier.valov import Valov
 
 METHODS = ("auto", "paper", "paper-linear")
 MOST_SUGGESTIONS = 1_000
-SOURCE_ROUNDS = 4
-
-Measure = Callable[[dict[str, Any]], Sequence[Mapping[str, Any]]]
 
 
 # The matrices are small: threads only slow them down, and would make results depend on the machine.
@@ -42,7 +38,7 @@ def transfer_frontier(
     space: pd.DataFrame | None = None,
     measure: Measure | None = None,
     budget: int = 10,
-    measure_source: Measure | None = None,
+    measure_source: MeasureMany | None = None,
     source_budget: int = 0,
     runtime_model: RuntimeModel | None = None,
     suggest: int = 0,
@@ -53,7 +49,9 @@ def transfer_frontier(
 
     `table` holds the runs so far, and `space` the configurations to choose from. `measure` runs one
     on the target and returns its metrics, once per repetition, or nothing if it failed; it is
-    called at most `budget` times. `measure_source` and `source_budget` do the same on the source.
+    called at most `budget` times. `measure_source` takes a list of configurations and returns
+    such a result for each; it is given at most `source_budget` in all.
+
     `where` lists conditions such as "size_bytes < 5MB". A `runtime_model` for these two machines
     gives the first estimate of what it predicts. `suggest` asks for so many further configurations
     to measure.
@@ -72,7 +70,7 @@ def transfer_frontier(
 
     on_target = question.measurements(on[target], target)
     if measure_source:
-        on[source] = _explore_source(question, on[source], measure_source, source_budget, seed)
+        on[source] = explore_source(question, on[source], measure_source, source_budget, seed)
     on_source = question.measurements(on[source], source)
     _check_usable(question, on[source], on_source)
     forecast = forecast_of(runtime_model, question, on[source]) if runtime_model else None
@@ -84,10 +82,13 @@ def transfer_frontier(
     for _ in range(budget if measure else 0):
         if not (measure and (chosen := search.choose(on_target, 1))):
             break
-        on_target += question.measurements(_run(question, measure, chosen[0]), target)
+        (configuration,) = question.space.configurations(chosen)
+        fresh = runs_of(configuration, measure(dict(configuration)))
+        on_target += question.measurements(fresh, target)
 
     answer = search.answer(on_target)
-    notices = [*review_runs(question, on_source, on_target), *answer.notices]
+    notices = [*review_table(question, runs), *review_runs(question, on_source, on_target)]
+    notices += answer.notices
     if len(answer.front) == 0:
         wanted = " and ".join(map(str, question.limits)) or "a result"
         notices.append(Notice(f"no configuration is expected to have {wanted}", "ask for less"))
@@ -106,37 +107,6 @@ def transfer_frontier(
         method=method,
         notices=notices,
     )
-
-
-def _explore_source(
-    question: Question, runs: pd.DataFrame, measure: Measure, budget: int, seed: int
-) -> pd.DataFrame:
-    """Spread two thirds of the runs over the space, and spend the rest near the frontier."""
-    measured = question.measurements(runs, question.source)
-    rows = np.random.default_rng(seed).permutation(np.flatnonzero(question.allowed))
-    goal, tables = len(measured.tried) + budget, [runs] if len(runs) else []
-    exhaustive = len(np.setdiff1d(rows, measured.tried)) <= budget
-    evenly = goal if exhaustive else goal - goal // 3
-    while (done := len(measured.tried)) < goal:
-        chosen = []
-        if done >= evenly and len(measured.rows):
-            count = min(goal - done, (goal - evenly) // SOURCE_ROUNDS + 1)
-            chosen = Auto(question, measured, None, seed).choose_on_source(count)
-        count = (evenly if done < evenly else goal) - done
-        if not (chosen := chosen or spread(question.space, rows, count, measured.tried)):
-            break
-        for row in chosen:
-            tables.append(_run(question, measure, row))
-            measured += question.measurements(tables[-1], question.source)
-    return pd.concat(tables) if tables else runs
-
-
-def _run(question: Question, measure: Measure, row: int) -> pd.DataFrame:
-    (configuration,) = question.space.table.iloc[[row]].to_dict("records")
-    repetitions = list(measure(dict(configuration)) or ()) or [{"run_status": "failed"}]
-    if not all(isinstance(each, Mapping) for each in repetitions):
-        raise InputError("measure must return a list with a dict of metrics for each repetition")
-    return pd.DataFrame([{**each, **configuration} for each in repetitions])
 
 
 def _check_settings(
