@@ -131,6 +131,7 @@ def test_a_hypervisor_that_hides_an_event_is_caught_by_the_trial(tmp_path):
     machine = model.machine(tmp_path)
     _, counts, notices = model.measure(machine, ["cache-references", "cache-misses"])
     assert counts == {"cache-references": None, "cache-misses": None} and len(notices) == 2
+    assert None not in model.measure(machine, None)[1].values()
 
 
 def test_a_code_that_the_core_would_cut_short_is_refused(pi):

@@ -100,6 +100,8 @@ class Offer:
         known = {*self.pmu.generic, *self.pmu.everything()}
         if self.pmu.is_arm and "L1-dcache-load-misses" in known:
             known.discard("cache-misses")  # the same event there
+        if "cache-references" in self.pmu.dead:
+            known.discard("cache-misses")  # a hypervisor hides that cache
         chosen: list[Event] = []
         for event in filter(None, (self.find(c) for c in _MOST_TELLING if c in known)):
             if len(pack([*chosen, event])) == 1:
