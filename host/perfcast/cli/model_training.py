@@ -40,8 +40,8 @@ def train_model(
     wanted = [predict, *names["keep"], *names["include"]]
     names["exclude"] += [name for name in _unmeasurable(runs) if name not in wanted]
     with progress_rows() as add_row:
-        progress = partial(add_row(target), "training")
-        fit = partial(train, table, host, target, predict, progress=progress, **settings | names)
+        settings |= {**names, "progress": partial(add_row(target), "training")}
+        fit = partial(train, table, host, target, predict, **settings)
         model = _in_one_pass(fit, find_machine(store, host), runs) if one_pass else fit()
     return model if data else replace(model, host_facts=_host_facts(store, host, runs))
 

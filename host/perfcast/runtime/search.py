@@ -55,6 +55,7 @@ def search_subsets(
         raise unknown("criterion", criterion, CRITERIA)
     if not (isinstance(alpha, Real) and 0 <= alpha < math.inf):
         raise InputError(f"alpha is {alpha!r}: give a number that is 0 or more")
+    check_budget(budget)
 
     problem = Problem.of(x, target, alpha=float(alpha), criterion=criterion, forced=forced)
     if (total := count_subsets(problem, size)) <= budget:
@@ -83,6 +84,11 @@ def search_sizes(
 def check_count(name: str, value: object, least: int, most: int) -> None:
     if not (isinstance(value, Integral) and least <= int(value) <= most):
         raise InputError(f"{name} is {value!r}: give a whole number from {least} to {most}")
+
+
+def check_budget(budget: object) -> None:
+    if not (isinstance(budget, Real) and float(budget) >= 0):
+        raise InputError(f"budget is {budget!r}: give a number of subsets")
 
 
 def _checked_arrays(X: ArrayLike, y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:

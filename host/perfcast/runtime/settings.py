@@ -1,12 +1,11 @@
 """What a user may choose about training."""
 
 from dataclasses import dataclass, replace
-from numbers import Real
 from typing import Self
 
 from perfcast.errors import InputError, unknown
 from perfcast.runtime.kinds import needs_counter
-from perfcast.runtime.search import check_count
+from perfcast.runtime.search import check_budget, check_count
 
 METHODS = ("auto", "paper")
 LARGEST_SIZE = 12
@@ -39,8 +38,7 @@ class Settings:
             )
         if self.max_events is not None:
             check_count("max_events", self.max_events, sum(map(needs_counter, self.include)), 1000)
-        if not (isinstance(self.budget, Real) and self.budget >= 0):
-            raise InputError(f"budget is {self.budget!r}: give a number of subsets")
+        check_budget(self.budget)
         if both := {*self.keep, *self.include} & {*self.exclude}:
             raise InputError(f"{min(both)!r} is both wanted and excluded: choose one")
         if self.validation and self.method != "paper":

@@ -4,9 +4,17 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from perfcast.cli.commands.stat import _environment, _words
 from perfcast.cli.data import ColumnMap
-from perfcast.cli.flags import DEFAULT_STORE, AsJson, Repeat, StorePath, Timeout, Uploads
+from perfcast.cli.flags import (
+    DEFAULT_STORE,
+    AsJson,
+    Repeat,
+    StorePath,
+    Timeout,
+    Uploads,
+    environment,
+    words,
+)
 from perfcast.cli.output import complain, print_json
 from perfcast.errors import InputError
 
@@ -95,10 +103,10 @@ def predict(
             warmup=warmup,
             timeout=timeout,
             uploads=uploads or (),
-            env=_environment(env or []),
+            env=environment(env),
             stdin=stdin,
-            setup=_words("--setup", setup),
-            cleanup=_words("--cleanup", cleanup),
+            setup=words("--setup", setup),
+            cleanup=words("--cleanup", cleanup),
         )
     ranked = deadlines.rank(predictions.predict_all(models, tables, explain), limit)
     if as_json:

@@ -1,0 +1,108 @@
+import json
+import subprocess
+from dataclasses import replace
+
+import pandas as pd
+import pytest
+
+from perfcast import load_model, train
+from perfcast.cli.model_build import other_build
+from perfcast.machines.machine import Machine
+from perfcast.runtime.runs import Counting
+from support import need
+from support.runtime_fixtures import imagined_runs
+
+SPIN = "i=0; while [ $i -lt {n} ]; do i=$((i+1)); done"
+
+
+def test_train_then_predict_from_files(perfcast):
+    imagined_runs(12).to_csv(perfcast.folder / "runs.csv", index=False)
+    imagined_runs(1, seed=1, name="new")[:1].to_csv(perfcast.folder / "new.csv", index=False)
+    flags = ["--data", "runs.csv", "--host", "host", "--target", "board"]
+    done = perfcast("train", *flags, "--exclude", "stores,cpu-cycles", "-o", "board.json")
+    assert all(word in done.stdout for word in ("scale factor", "paper", "(excluded): stores"))
+    assert "only 6 groups" in done.stderr
+    shown = perfcast("predict", "board.json", "--data", "new.csv").stdout
+    assert "new0" in shown and "nearest in training: p" in shown
+    assert max(map(len, (done.stdout + shown).splitlines())) <= 80
+    assert "holds the runs" in perfcast.error("train", *flags, "-o", "runs.csv")
+
+
+def test_targets_are_ranked_and_the_deadline_gates_a_build(perfcast):
+    runs = imagined_runs()
+    slow = runs[40:].assign(machine="slow", seconds=10 * runs["seconds"])
+    for target in ("slow", "board"):
+        model = train(pd.concat([runs, slow]), "host", target, method="paper", size=3)
+        model.save(perfcast.folder / f"{target}.json")
+    runs[:1].to_csv(perfcast.folder / "app.csv", index=False)
+    words = ["predict", "slow.json", "board.json", "--data", "app.csv", "--deadline"]
+    rows = perfcast.json(*words, f"{2000 * runs['seconds'][40]}ms")
+    assert [(r["target"], r["verdict"]) for r in rows] == [("board", "meets"), ("slow", "misses")]
+    done = perfcast(*words, (rows[0]["prediction"] + rows[0]["high"]) / 2, status=3)
+    assert "at risk" in done.stdout and "no target meets" in done.stderr
+
+
+def test_a_perf_stat_file_is_the_hosts(perfcast):
+    runs = imagined_runs().rename(columns={"cache-misses": "cache_misses"})
+    model = train(runs, "host", "board", method="paper", size=3)
+    model.save(perfcast.folder / "board.json")
+    run = runs.iloc[0]
+    lines = [f"{run[name]:,.0f}  {name.replace('_', '-')}" for name in model.inputs[1:]]
+    text = "\n".join([" Performance counter stats for './app':\n", *lines])
+    (perfcast.folder / "perf.txt").write_text(f"{text}\n\n{run['seconds']:.9f} seconds time elapsed\n")
+    (row,) = perfcast.json("predict", "board.json", "--data", "perf.txt")
+    assert row["prediction"] == pytest.approx(model.predict(runs)["prediction"][0])
+
+
+def test_from_a_campaign_to_a_command_that_ran_on_the_host_alone(box):
+    box("deploy", "slow", "local", "--shared", "--directory", box.folder / "slow")
+    campaign = ["repeat = 1", "events = ['page-faults']"]
+    for i in range(1, 7):
+        box_command, slow_command = (f"sh -c '{SPIN.format(n=k * i * 3000)}'" for k in (1, 3))
+        campaign += [
+            f'[[workload]]\nname = "w{i}"\nmetrics = {{ size = "stdout-bytes" }}',
+            f'command = {{ box = "{box_command}", slow = "{slow_command}" }}',
+        ]
+    (box.folder / "spin.toml").write_text("\n".join(campaign))
+    box("run", "spin.toml", "--on", "box", "--on", "slow")
+    flags = ["--host", "box", "--target", "slow", "--predict", "user_seconds", "--one-pass"]
+    result = box.json("train", *flags, "-o", "slow.json")
+    assert result["dropped"]["size"] == "excluded"
+
+    (row,) = box.json("predict", "slow.json", "--env", "A=b", "--", "sh", "-c", SPIN.format(n=9000))
+    assert row["workload"] == "sh" and 0 < row["low"] <= row["prediction"] <= row["high"]
+    assert "exit" in box.error("predict", "slow.json", "--", "false")
+
+    model = load_model(box.folder / "slow.json")
+    replace(model, host_facts={"processor": "Z80"}).save(box.folder / "moved.json")
+    assert "processor of box was Z80" in box.error("predict", "moved.json", "--", "true")
+
+
+def test_a_command_that_waits_is_flagged(box):
+    runs = imagined_runs().replace({"machine": {"host": "box"}})
+    timed = runs[["machine", "workload", "seconds", "user_seconds", "system_seconds"]]
+    train(timed, "box", "board", method="paper").save(box.folder / "m.json")
+    done = box("predict", "m.json", "--json", "--", "sleep", "0.2")
+    assert json.loads(done.stdout)[0]["extrapolating"]
+    assert "it waits" in done.stderr
+
+
+def test_another_host_scope_or_counter_source_is_refused(perfcast, imagined_model):
+    imagined_model.save(perfcast.folder / "m.json")
+    for flags, cause in ([], "not deployed"), (["--on", "pi"], "not 'pi'"), (["--kernel"], "kernel"):
+        assert cause in perfcast.error("predict", "m.json", *flags, "--", "true")
+    runs = imagined_runs().replace({"machine": {"host": "local"}})
+    model = train(runs, "local", "board", method="paper", size=1, include=["instructions"])
+    replace(model, counting=Counting("user", "simulated")).save(perfcast.folder / "sim.json")
+    assert "needs simulated counters" in perfcast.error("predict", "sim.json", "--", "true")
+
+
+@pytest.mark.parametrize(
+    ("flags", "noticed"), [("-g", "-O0"), ("-g -O2", ""), ("-O3 -frecord-gcc-switches", "-O3"), ("", "")]
+)
+def test_a_binary_that_records_other_flags_is_noticed(tmp_path, flags, noticed):
+    need("gcc")
+    command = ["gcc", "-xc", "-", "-o", tmp_path / "app", *flags.split()]
+    subprocess.run(command, input=b"int main(void) { return 0; }", check=True)
+    here = Machine("local", "local")
+    assert other_build(str(tmp_path / "app"), here, (), ["cc 12.2.0 -O2"]) == noticed
