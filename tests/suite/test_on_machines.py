@@ -1,11 +1,10 @@
 """`perfcast run suite`, here and on the emulated board."""
 
-import io
 import platform
 
-import pandas as pd
 import pytest
 
+from perfcast.store import Store
 from perfcast.suite import campaign_fields
 from support import need
 
@@ -14,7 +13,8 @@ ARM32 = "arm-linux-gnueabihf-gcc"
 
 
 def runs(perfcast):
-    return pd.read_csv(io.StringIO(perfcast("export").stdout))
+    with Store(perfcast.folder / "perfcast.db") as store:
+        return store.table()
 
 
 def test_each_machine_builds_with_its_flags_and_prints_the_same(perfcast):

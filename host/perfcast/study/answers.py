@@ -1,23 +1,17 @@
 """The four questions, answered as small tables of means."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import pandas as pd
 
+from perfcast.report.parts import Table, counted
 from perfcast.study.results import Results
+from perfcast.study.subject import Subject
 
 _KINDS = {"paper": "tree", "paper-linear": "line"}
 
 
-@dataclass(frozen=True)
-class Answer:
-    title: str
-    headers: list[str]
-    rows: list[list[str]]
-
-
-def answers(results: Results) -> Iterator[Answer]:
+def answers(results: Results) -> Iterator[Table]:
     means = results.means()
     errors, frontiers = means.errors, means.frontiers
     yield _answer(
@@ -48,18 +42,28 @@ def _spread(rows: pd.DataFrame, sizes: list[str], columns: str, values: str) -> 
     return table[list(rows[columns].unique())]
 
 
-def _answer(title: str, table: pd.DataFrame) -> Answer:
+def _answer(title: str, table: pd.DataFrame) -> Table:
     sizes = table.index.to_frame().astype(str).to_numpy().tolist()
     cells = table.map(lambda value: "-" if pd.isna(value) else f"{value:.2f}").to_numpy().tolist()
     rows = [left + right for left, right in zip(sizes, cells, strict=True)]
-    return Answer(title, [*table.index.names, *table.columns], rows)
+    headers = [*table.index.names, *table.columns]
+    return Table(title, headers, rows, numbers=range(len(headers)))
 
 
-def scope(results: Results, configurations: int) -> str:
-    trials = results.frontiers
-    pairs = trials[["source", "target"]].drop_duplicates()
-    source, target = pairs.iloc[0]
-    machines = f"{len(pairs):,} pairs of machines" if len(pairs) > 1 else f"{source} → {target}"
-    repeats = trials["repeat"].nunique()
-    samples = f"means of {repeats:,} random samples" if repeats > 1 else "one random sample"
-    return f"{configurations:,} configurations, {machines}, {samples} of each size."
+def scope(subject: Subject, results: Results) -> str:
+    pairs = results.frontiers[["source", "target"]].drop_duplicates()
+    machines = f"{len(pairs):,} pairs of machines" if len(pairs) > 1 else " to ".join(pairs.iloc[0])
+    samples = counted(results.frontiers["repeat"].nunique(), "random sample")
+    judged = ", judged on held-out repetitions" if subject.held_out else ""
+    return f"{len(subject.space):,} configurations, {machines}, {samples} of each size{judged}."
+
+
+def verdict(results: Results) -> str:
+    """Regret at the least budget, where measuring on the target is cheapest."""
+    rows = results.means().frontiers.query("question == 4")
+    rows = rows[rows["budget"] == rows["budget"].min()]
+    rows = rows[rows["sample"] == rows["sample"].max()].sort_values("regret", kind="stable")
+    sample, budget = rows.iloc[0][["sample", "budget"]]
+    regrets = ", ".join(f"{row.regret:.1f}% for {row.method}" for row in rows.itertuples())
+    sizes = f"{sample} configurations measured on the source and {budget} on the target"
+    return f"With {sizes}, regret is {regrets}."

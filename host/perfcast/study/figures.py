@@ -1,164 +1,142 @@
 """The paper's Figures 1 to 8, and the same for what the paper did not try."""
 
 from collections.abc import Iterator
-from html import escape
+from itertools import cycle
 
 import numpy as np
 import pandas as pd
-import plotly.express as px
-from plotly.graph_objects import Figure
-from plotly.subplots import make_subplots
 
 from perfcast.frontier import paper
+from perfcast.report import charts
+from perfcast.report.parts import Chart
 from perfcast.study.fitted import Fit
-from perfcast.study.results import Results
 from perfcast.study.subject import Subject
 from perfcast.study.trial import METHODS
 
-# The paper's colours.
-MEASURES = {"TPR": "green", "TNR": "red", "PPV": "blue", "NPV": "orange", "MCC": "darkviolet"}
-COLOURS = (
-    MEASURES | {"regret": "black"} | dict(zip(METHODS, px.colors.qualitative.D3, strict=False))
-)
-SAMPLE = "configurations measured on the source"
-BUDGET = "configurations measured on the target"
+# In the paper's colours.
+MEASURES = {"tpr": "green", "tnr": "red", "ppv": "blue", "npv": "orange", "mcc": "darkviolet"}
+COLOURS = dict(zip(METHODS, charts.PALETTE, strict=False)) | {
+    name.upper(): colour for name, colour in MEASURES.items()
+}
+AXES = {
+    "sample": "configurations measured on the source",
+    "budget": "configurations measured on the target",
+    "mape": "MAPE (%)",
+    "regret": "regret (%)",
+    "mcc": "MCC",
+    "value": "",
+}
+DASHES = ("solid", "dash", "dot", "dashdot")
 MOST_POINTS = 500
-MOST_BUDGETS = 4
+MOST_IN_LEGEND = 10
 
-Captioned = tuple[str, Figure]
+_CLASSIFIER = "The frontier as a classifier of configurations; 1 is best."
+_REGRET = "The share of the true frontier's hypervolume that is missed; 0 is best."
 
 
-def study_figures(subject: Subject, results: Results) -> Iterator[Captioned]:
-    """Each is left out if its method was not studied."""
-    errors, frontiers = results.errors, results.frontiers
+def distributions(subject: Subject) -> Iterator[Chart]:
+    shares = np.linspace(0, 100, min(len(subject.space), MOST_POINTS))
+    for at, objective in enumerate(subject.objectives):
+        values = [np.percentile(each.truth[:, at], shares) for each in subject.readings.values()]
+        traces = [
+            charts.line(name, shares, each, colour) | {"hoverinfo": "name+y"}
+            for name, each, colour in zip(subject.readings, values, cycle(charts.PALETTE))
+        ]
+        x, y = charts.titled("% of configurations"), charts.metric_axis(objective, values)
+        figure = charts.figure(traces, x, y, showlegend=len(traces) <= MOST_IN_LEGEND)
+        yield Chart(f"Figure 1. {objective}", "A line for each machine, in rising order.", figure)
+
+
+def model_errors(errors: pd.DataFrame) -> Iterator[Chart]:
+    """A figure is left out if its method was not studied."""
     errors = errors.assign(pair=errors["source"] + " → " + errors["target"])
-    yield "Figure 1. The objectives on each machine", _distributions(subject)
-    yield (
-        "Figure 2. Leave-one-out error of the predictors",
-        _lines(errors.query("question == 1"), "sample", "mape", "source", "objective"),
-    )
-    for number, method, kind in (3, "paper-linear", "linear"), (4, "paper", "tree"):
-        if len(rows := errors[(errors["question"] == 2) & (errors["method"] == method)]):
-            yield (
-                f"Figure {number}. Leave-one-out error of the {kind} transferrers",
-                _lines(rows, "budget", "mape", "pair", "objective"),
-            )
-
-    approximated = _measures(frontiers.query("question == 3"))
-    transferred = _measures(_few_budgets(frontiers.query("question == 4")))
-    by_method = dict(list(transferred.groupby("method")))
-    if "paper" in by_method:
-        keys = ["source", "target", "sample", "repeat", "measure"]
-        both = by_method["paper"].merge(approximated[[*keys, "value"]], on=keys)
-        by_method["loss"] = both.assign(value=both["value_y"] - both["value_x"])
-    for caption, shown in (
-        ("Figure 5. The frontier approximated on the source", approximated),
-        ("Figure 6. The frontier transferred by lines", by_method.get("paper-linear")),
-        ("Figure 7. The frontier transferred by trees", by_method.get("paper")),
-        ("Figure 8. Approximated minus transferred by trees", by_method.get("loss")),
-        ("The source's frontier reused on the target", by_method.get("reuse")),
-        ("The frontier transferred by auto", by_method.get("auto")),
+    for title, question, method, x, line in (
+        ("Figure 2. Predictors", 1, "paper", "sample", "source"),
+        ("Figure 3. Linear transferrers", 2, "paper-linear", "budget", "pair"),
+        ("Figure 4. Tree transferrers", 2, "paper", "budget", "pair"),
     ):
-        if shown is not None:
-            yield caption, _lines(shown, "sample", "value", "measure", "panel")
-
-    headline = transferred[transferred["measure"].isin(["MCC", "regret"])]
-    headline = headline.assign(panel=headline["measure"].replace("regret", "regret (%)"))
-    yield "The methods side by side", _lines(headline, "sample", "value", "method", "panel")
-    if len(unmeasured := errors.query("question == 4").dropna(subset="mape")):
-        yield (
-            "Error on the configurations that the target did not measure",
-            _lines(_few_budgets(unmeasured), "sample", "mape", "method", "objective"),
-        )
+        rows = errors[(errors["question"] == question) & (errors["method"] == method)]
+        for objective, part in rows.groupby("objective", sort=False):
+            caption = f"Leave-one-out error, with a line for each {line}."
+            yield Chart(f"{title} of {objective}", caption, _means(part, x, "mape", line))
 
 
-def transferrer_figure(fit: Fit) -> Figure:
-    objectives = fit.subject.objectives
-    figure = make_subplots(cols=len(objectives), subplot_titles=list(map(escape, objectives)))
-    everything = fit.values(slice(None))
+def frontier_measures(frontiers: pd.DataFrame) -> Iterator[Chart]:
+    approximated = frontiers.query("question == 3")
+    by_method = dict(list(_few_budgets(frontiers.query("question == 4")).groupby("method")))
+    if (trees := by_method.get("paper")) is not None:
+        keys, scores = ["source", "target", "sample", "repeat"], [*MEASURES, "regret"]
+        before = trees[keys].merge(approximated, how="left")[scores].to_numpy()
+        by_method["loss"] = trees.assign(**before - trees[scores])
+    for title, rows in (
+        ("Figure 5. Approximated on the source", approximated),
+        ("Figure 6. Transferred by lines", by_method.get("paper-linear")),
+        ("Figure 7. Transferred by trees", by_method.get("paper")),
+        ("Figure 8. Figure 5 minus Figure 7", by_method.get("loss")),
+        ("The source's frontier, reused", by_method.get("reuse")),
+        ("Transferred by auto", by_method.get("auto")),
+    ):
+        if rows is None:
+            continue
+        captions = ("", "") if rows is by_method.get("loss") else (_CLASSIFIER, _REGRET)
+        long = rows.melt(["sample", "fixed"] if "fixed" in rows else "sample", list(MEASURES))
+        long["variable"] = long["variable"].str.upper()
+        yield Chart(title, captions[0], _means(long, "sample", "value", "variable"))
+        yield Chart(f"{title}: regret", captions[1], _means(rows, "sample", "regret", "method"))
+
+
+def comparisons(frontiers: pd.DataFrame, errors: pd.DataFrame) -> Iterator[Chart]:
+    transferred = _few_budgets(frontiers.query("question == 4"))
+    yield Chart("Regret", _REGRET, _means(transferred, "sample", "regret", "method"))
+    yield Chart("MCC", _CLASSIFIER, _means(transferred, "sample", "mcc", "method"))
+    unmeasured = _few_budgets(errors.query("question == 4")).dropna(subset="mape")
+    for objective, rows in unmeasured.groupby("objective", sort=False):
+        caption = "On the configurations that the target did not measure."
+        yield Chart(f"Error in {objective}", caption, _means(rows, "sample", "mape", "method"))
+
+
+def transferrers(fit: Fit) -> Iterator[Chart]:
+    everything, measured = fit.values(slice(None)), fit.values(fit.sample[: fit.budget])
     grid = np.linspace(everything[0].min(axis=0), everything[0].max(axis=0), MOST_POINTS)
-    some = slice(None, None, len(everything[0]) // (4 * MOST_POINTS) + 1)
-    for name, (x, y), mode, colour in (
-        ("other configurations", fit.values(some), "markers", "lightgrey"),
-        ("measured", fit.values(fit.sample[: fit.budget]), "markers", "black"),
-        ("tree", (grid, paper.transfer(fit.transferrers(False), grid)), "lines", COLOURS["paper"]),
-        ("line", (grid, paper.transfer(fit.transferrers(True), grid)), "lines", "darkorange"),
+    some = fit.values(slice(None, None, len(everything[0]) // MOST_POINTS + 1))
+    tree, line = (paper.transfer(fit.transferrers(linear), grid) for linear in (False, True))
+    for at, (objective, equation) in enumerate(
+        zip(fit.subject.objectives, fit.lines(), strict=True)
     ):
-        style = {"name": name, "legendgroup": name, "mode": mode, "marker_color": colour}
-        for at in range(len(objectives)):
-            figure.add_scatter(
-                x=x[:, at], y=y[:, at], row=1, col=at + 1, showlegend=not at, **style
-            )
-    figure.update_xaxes(title=escape(fit.trial.source))
-    figure.update_yaxes(title=escape(fit.trial.target), col=1)
-    return _styled(figure, rows=1)
-
-
-def _distributions(subject: Subject) -> Figure:
-    shares = np.linspace(0, 1, min(len(subject.space), MOST_POINTS))
-    rows = pd.concat(
-        pd.DataFrame(np.quantile(each.truth, shares, axis=0), 100 * shares)
-        .set_axis(range(len(subject.objectives)), axis=1)
-        .melt(var_name="objective", ignore_index=False)
-        .assign(machine=name)
-        for name, each in subject.readings.items()
-    ).reset_index(names="share")
-    rows["objective"] = np.array(subject.objectives)[rows["objective"].astype(int)]
-    return _lines(rows, "share", "value", "machine", "objective").update_traces(mode="lines")
-
-
-def _measures(frontiers: pd.DataFrame) -> pd.DataFrame:
-    """A row per measure, with the panel that it is drawn in."""
-    named = frontiers.rename(columns={name.lower(): name for name in MEASURES})
-    keys = named.columns.intersection(
-        ["method", "source", "target", "sample", "repeat", "on target"]
-    )
-    rows = named.melt(keys, [*MEASURES, "regret"], "measure")
-    return rows.assign(panel=np.where(rows["measure"] == "regret", "regret (%)", "classification"))
+        traces = [
+            charts.points("not measured", some[0][:, at], some[1][:, at], (), charts.GREY, size=4),
+            charts.points("measured", measured[0][:, at], measured[1][:, at], (), "black"),
+            charts.line("tree", grid[:, at], tree[:, at], COLOURS["paper"]),
+            charts.line("line", grid[:, at], line[:, at], COLOURS["paper-linear"]),
+        ]
+        x, y = (
+            charts.metric_axis(objective, (), machine)
+            for machine in (fit.trial.source, fit.trial.target)
+        )
+        yield Chart(f"Transferrers of {objective}", equation, charts.figure(traces, x, y))
 
 
 def _few_budgets(rows: pd.DataFrame) -> pd.DataFrame:
-    """Where budgets differ from samples, a few of them, which get a dash pattern each."""
+    """Where budgets differ from samples, one for each dash pattern, in the column `fixed`."""
     if rows["budget"].eq(rows["sample"]).all():
         return rows
     budgets = np.unique(rows["budget"].astype(int))
-    kept = np.quantile(budgets, np.linspace(0, 1, MOST_BUDGETS), method="nearest")
-    rows = rows[rows["budget"].isin(kept)]
-    return rows.assign(**{"on target": rows["budget"].astype(int)})
+    kept = np.quantile(budgets, np.linspace(0, 1, len(DASHES)), method="nearest")
+    return rows.assign(fixed=rows["budget"])[rows["budget"].isin(kept)]
 
 
-def _lines(rows: pd.DataFrame, x: str, y: str, colour: str, panel: str) -> Figure:
-    """The mean of `y` against `x`."""
-    dash = ["on target"] if "on target" in rows else []
-    means = rows.groupby([panel, colour, *dash, x], sort=False, as_index=False)[y].mean()
-    for names in colour, panel:  # plotly would take a name for markup
-        means[names] = means[names].map(escape)
-    figure = px.line(
-        means.sort_values(x, kind="stable"),
-        x=x,
-        y=y,
-        color=colour,
-        line_dash=dash[0] if dash else None,
-        color_discrete_map=COLOURS if colour in ("measure", "method") else None,
-        color_discrete_sequence=px.colors.qualitative.Dark24,
-        category_orders={panel: list(means[panel].unique())},
-        facet_col=panel,
-        facet_col_wrap=2,
-        facet_col_spacing=0.08,
-        markers=True,
-        render_mode="svg",
-        labels={
-            "sample": SAMPLE,
-            "budget": BUDGET,
-            "share": "% of configurations, from the least",
-            "mape": "MAPE (%)",
-        },
-    )
-    figure.update_yaxes(matches=None, showticklabels=True, rangemode="tozero")
-    figure.for_each_annotation(lambda title: title.update(text=title.text.partition("=")[2]))
-    return _styled(figure, rows=(means[panel].nunique() + 1) // 2)
-
-
-def _styled(figure: Figure, rows: int) -> Figure:
-    margin = {"l": 60, "r": 10, "t": 30, "b": 50}
-    return figure.update_layout(template="plotly_white", height=80 + 280 * rows, margin=margin)
+def _means(rows: pd.DataFrame, x: str, y: str, line: str) -> charts.Part:
+    """The mean of `y` against `x`, with a colour for each value of `line`."""
+    traces = []
+    for (name, named), spare in zip(rows.groupby(line, sort=False), cycle(charts.PALETTE)):
+        by_budget = named.groupby("fixed") if "fixed" in rows else [(None, named)]
+        for (budget, part), dash in zip(by_budget, DASHES, strict=False):
+            means = part.groupby(x)[y].mean().round(6)  # or an axis would magnify rounding
+            label = f"{name}, {budget} on the target" if budget else name
+            trace = charts.line(label, means.index, means, COLOURS.get(name, spare), dash=dash)
+            hovers = [charts.hover(label, f"{at}: {mean:.3g}") for at, mean in means.items()]
+            traces.append(
+                trace | {"mode": "lines+markers", "hoverinfo": "text", "hovertext": hovers}
+            )
+    axes = charts.titled(AXES[x]), charts.titled(AXES[y], rangemode="tozero")
+    return charts.figure(traces, *axes, showlegend=1 < len(traces) <= MOST_IN_LEGEND)

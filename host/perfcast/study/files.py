@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from jinja2 import Environment, PackageLoader
-from plotly.offline import get_plotlyjs
-
-from perfcast.study.answers import answers, scope
-from perfcast.study.figures import study_figures, transferrer_figure
+from perfcast.report.page import render
+from perfcast.report.parts import Section
+from perfcast.study import figures
+from perfcast.study.answers import answers, scope, verdict
 from perfcast.study.fitted import Fit, models_text
 from perfcast.study.results import Results
 from perfcast.study.subject import Subject
@@ -16,23 +15,37 @@ from perfcast.whole_file import whole_file
 
 
 def write_files(folder: Path, subject: Subject, results: Results, fits: Sequence[Fit]) -> None:
-    for name, table in ("errors", results.errors), ("frontiers", results.frontiers):
+    for name, table in vars(results).items():
         with whole_file(folder / f"{name}.csv") as file:
             write_table(table, file, "csv")
     with whole_file(folder / "models.txt") as file:
         file.write(models_text(fits).encode())
     with whole_file(folder / "figures.html") as file:
-        file.write(_page(subject, results, fits[0]).encode())
+        file.write(render(_sections(subject, results, fits[0])).encode())
 
 
-def _page(subject: Subject, results: Results, fit: Fit) -> str:
-    templates = Environment(loader=PackageLoader(__package__, "."), autoescape=True)
-    return templates.get_template("page.html").render(
-        subject=subject,
-        scope=scope(results, len(subject.space)),
-        answers=answers(results),
-        figures=study_figures(subject, results),
-        fit=fit,
-        transferrers=transferrer_figure(fit),
-        plotly=get_plotlyjs(),
-    )
+def _sections(subject: Subject, results: Results, fit: Fit) -> list[Section]:
+    errors, frontiers = results.errors, results.frontiers
+    return [
+        Section(
+            "Study",
+            verdict(results),
+            notices=subject.notices,
+            blocks=[*figures.comparisons(frontiers, errors)],
+        ),
+        Section("Four questions", scope(subject, results), blocks=[*answers(results)]),
+        Section(
+            "Figures",
+            "The figures of Valov, Guo and Czarnecki (ICPE 2020), drawn from these runs.",
+            blocks=[
+                *figures.distributions(subject),
+                *figures.model_errors(errors),
+                *figures.frontier_measures(frontiers),
+            ],
+        ),
+        Section(
+            "Trees and lines",
+            f"Fitted to {fit.title}. The trees are written out in models.txt.",
+            blocks=[*figures.transferrers(fit)],
+        ),
+    ]

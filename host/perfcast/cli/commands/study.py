@@ -112,9 +112,10 @@ def study(
     if as_json:
         print_json({name: rows.to_dict("records") for name, rows in vars(found.means()).items()})
     else:
-        say(answers.scope(found, size))
+        say(answers.scope(studied, found))
         for answer in answers.answers(found):
             say(f"\n{answer.title}")
             print_table(answer.headers, answer.rows)
         say("\n  ".join([f"\nLines fitted to {fits[0].title}:", *fits[0].lines()]))
+        say(f"\n{answers.verdict(found)}")
     tell(f"Wrote errors.csv, frontiers.csv, models.txt and figures.html in {output}.")
