@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from support import need
 from support.servers import wait_for
 
-# No base64, gzip, head or sha256sum: an old Yocto image may lack each.
+# No base64, gzip, head or sha256sum: busybox can be built without each.
 FEW_APPLETS = "cat chmod dd grep id md5sum mkdir mv od rm seq sh sleep stty tail tr wc"
 
 
@@ -24,8 +24,8 @@ def busybox_folder(folder, applets=FEW_APPLETS):
 
 
 class Terminal:
-    def __init__(self, master, device, process):
-        self.master, self.device, self.process = master, device, process
+    def __init__(self, master, folder):
+        self.master, self.folder = master, folder
 
     def fileno(self):
         return self.master
@@ -63,7 +63,7 @@ def on_terminal(*words, cwd, env):
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     try:
-        yield Terminal(master, device, process)
+        yield Terminal(master, cwd)
     finally:
         os.close(master)
         os.close(device)

@@ -21,9 +21,8 @@ from perfcast.machines.links.link import STALL_SECONDS, Pipe, halved
 GREETING = "perfcast has this console"
 
 _TAG_DIGITS = 12
-_WINDOW_BYTES = 3900  # a terminal holds 4,096
+_WINDOW_BYTES = 3000  # a terminal holds 4,096
 _MOST_IN_FLIGHT = 6
-_MOST_PER_LINE = 4
 _CLEAN_AFTER = 20
 _SLOWEST_PACE = 2.0
 _ANSWER = re.compile(rb"([0-9a-f]{%d})\)" % _TAG_DIGITS)
@@ -61,12 +60,13 @@ EXIT_LINE = b"\n" + checked_line(b"exit")
 
 
 class _Request(NamedTuple):
-    commands: list[int]  # by index; none in a request that only asks for proof
+    number: int | None  # of the command; None in a request that only asks for proof
     size: int
 
 
 class CheckedLines:
     def __init__(self, pipe: Pipe) -> None:
+        self.bytes_per_second = pipe.bytes_per_second or USUAL_BAUD / 10
         self._pipe = pipe
         self._numbers = itertools.count(randbelow(10**6))
         self._unharmed = _CLEAN_AFTER  # requests since the last that was damaged
@@ -76,86 +76,67 @@ class CheckedLines:
     def is_clean(self) -> bool:
         return self._unharmed >= _CLEAN_AFTER
 
+    def note_damage(self) -> None:
+        self._unharmed = 0
+
     def seconds_for(self, size: int) -> float:
         """How long this many bytes may take to be answered."""
-        on_line = (size + 200) / (self._pipe.bytes_per_second or USUAL_BAUD / 10)
-        return 0.3 + 2 * max(on_line, self._pace)
-
-    def tell(self, commands: Sequence[bytes], done: Callable[[int], None] | None = None) -> None:
-        """Run commands that print nothing. A check costs a process, so they may share lines."""
-        counter = itertools.count(1)
-
-        def count(index: int, answer: bytes) -> bool:
-            if done:
-                done(next(counter))
-            return True
-
-        self._exchange(commands, count, STALL_SECONDS, _MOST_PER_LINE)
-
-    def ask(
-        self, commands: Sequence[bytes], is_sound: Callable[[int, bytes], bool], timeout: float
-    ) -> list[bytes]:
-        """What each command printed. They may run in any order, and more than once."""
-        return self._exchange(commands, is_sound, timeout, 1)
+        return 0.3 + 2 * max((size + 200) / self.bytes_per_second, self._pace)
 
     def send(self, command: bytes, fresh_line: bool = False) -> bytes:
-        """Returns the tag, which differs each time. A fresh line ends any that lost its end."""
+        """Returns the tag, which differs each time. A fresh line ends any that lost its end.
+
+        A command's second line is its input, and goes unchecked.
+        """
+        command, _, unchecked = command.partition(b"\n")
         line = checked_line(b"%s #%x" % (command, next(self._numbers)))
-        self._pipe.write(b"#\n" * fresh_line + line)
+        self._pipe.write(b"#\n" * fresh_line + line + (unchecked and unchecked + b"\n"))
         return line[1 : 1 + _TAG_DIGITS]
 
-    def _exchange(
+    def exchange(
         self,
         commands: Sequence[bytes],
-        is_sound: Callable[[int, bytes], bool],
-        timeout: float,
-        per_line: int,
+        is_sound: Callable[[int, bytes], bool] = lambda number, answer: True,
+        timeout: float = STALL_SECONDS,
     ) -> list[bytes]:
+        """What each command printed. They may run in any order, and more than once."""
         answers: dict[int, bytes] = {}
         waiting = deque(range(len(commands)))
         in_flight: dict[bytes, _Request] = {}  # by tag, in the order sent
-        progressed = heard = answered = time.monotonic()
+        progressed = answered = waited = time.monotonic()
         silences = 0
         while len(answers) < len(commands):
-            self._fill_window(commands, waiting, in_flight, per_line if self.is_clean else 1)
+            while waiting and _has_room(in_flight, size := len(commands[waiting[0]])):
+                in_flight[self.send(commands[waiting[0]])] = _Request(waiting[0], size)
+                waiting.popleft()
             expected = self.seconds_for(max(each.size for each in in_flight.values()))
             found = self._pipe.take_until(_ANSWER.pattern, 0.05)
             now = time.monotonic()
             if found and (tag := found[1][:-1]) in in_flight:
-                if len(commands) > 1 and in_flight[tag].commands:  # one alone may be a long script
-                    self._pace = max(min(now - answered, _SLOWEST_PACE), 0.9 * self._pace)
-                heard = answered = now
-                silences, self._unharmed = 0, self._unharmed + 1
                 earlier = list(itertools.takewhile(tag.__ne__, in_flight))
-                lost = [index for each in earlier for index in in_flight.pop(each).commands]
+                lost = [in_flight.pop(each).number for each in earlier]
+                number = in_flight.pop(tag).number
                 _, opened, answer = found[0].rpartition(tag + b"(")
-                for index in in_flight.pop(tag).commands:
-                    if opened and is_sound(index, answer):
-                        answers[index], progressed = answer, now
-                    else:
-                        lost.append(index)
-                if lost:
-                    waiting.extendleft(lost)
-                    self._unharmed = 0
+                if number is not None and opened and is_sound(number, answer):
+                    answers[number], progressed = answer, now
+                    self._unharmed += 1
+                    if len(commands) > 1:  # one alone may be a long script
+                        self._pace = max(min(now - answered, _SLOWEST_PACE), 0.9 * self._pace)
+                else:
+                    lost.append(number)
+                if again := [each for each in lost if each is not None]:
+                    waiting.extendleft(again)
+                    self.note_damage()
+                answered, waited, silences = now, now, 0
             elif now - progressed > timeout + expected:
                 name = self._pipe.name
                 raise LinkError(f"no answer from {name} in {timeout:.0f} s: check the link")
-            elif now - heard > min(expected * 1.5**silences, expected + STALL_SECONDS / 3):
-                in_flight[self.send(b":", fresh_line=True)] = _Request([], 0)
-                heard, silences = now, min(silences + 1, 20)
-        return [answers[index] for index in range(len(commands))]
+            elif now - waited > min(expected * 2**silences, expected + STALL_SECONDS / 3):
+                in_flight[self.send(b":", fresh_line=True)] = _Request(None, 0)
+                waited, silences = now, min(silences + 1, 10)
+        return [answers[number] for number in range(len(commands))]
 
-    def _fill_window(
-        self,
-        commands: Sequence[bytes],
-        waiting: deque[int],
-        in_flight: dict[bytes, _Request],
-        per_line: int,
-    ) -> None:
-        while waiting:
-            indices = list(itertools.islice(waiting, per_line))
-            line = b";".join(commands[index] for index in indices)
-            sizes = [each.size for each in in_flight.values() if each.commands]
-            if len(sizes) >= _MOST_IN_FLIGHT or (sizes and sum(sizes) + len(line) > _WINDOW_BYTES):
-                return
-            in_flight[self.send(line)] = _Request([waiting.popleft() for _ in indices], len(line))
+
+def _has_room(in_flight: dict[bytes, _Request], size: int) -> bool:
+    sizes = [each.size for each in in_flight.values() if each.number is not None]
+    return not sizes or (len(sizes) < _MOST_IN_FLIGHT and sum(sizes) + size < _WINDOW_BYTES)

@@ -5,10 +5,11 @@ Prompts only suggest what to type. Only our own marker proves that a shell is th
 
 import re
 import time
+from math import inf
 from secrets import token_hex
 
 from perfcast.errors import LinkError, MachineError
-from perfcast.machines.links.checked_lines import EXIT_LINE, GREETING
+from perfcast.machines.links.checked_lines import EXIT_LINE, GREETING, bootstrap_line
 from perfcast.machines.links.link import Pipe, halved, last_words, plain_text
 from perfcast.machines.links.login import PASSWORD_VARIABLE, Login
 
@@ -19,12 +20,15 @@ _PATIENCE_SECONDS = 10.0
 _BOOT_SECONDS = 90.0  # for a console that shows signs of Linux
 _LOGIN_SECONDS = 15.0
 _QUIET_SECONDS = 0.15
+_ATTEMPTS = 12
 _MOST_REFUSALS = 2  # the line itself may have damaged the first password
 
 _KERNEL_MESSAGE = re.compile(r"\[ *\d+\.\d+\] [^\n]*\n")
 _LOGIN_PROMPT = re.compile(r"(?<!last )login: *\Z", re.IGNORECASE)
 _PASSWORD_PROMPT = re.compile(r"password[^\n:]*: *\Z", re.IGNORECASE)
 _ANY_PROMPT = re.compile(r"[#$%>:] *\Z")
+_NEXT_PROMPT = re.compile(r"\n.*[#$%>] \Z")
+_MISSING = re.compile(r"\b(stty|md5sum|grep): (command |inaccessible or )?not found")
 _EXPIRED = re.compile(r"(current|new|old)( unix)? password: *\Z", re.IGNORECASE)
 
 
@@ -38,7 +42,22 @@ class ConsoleLogin:
         self._slowness = 1.0
         self._deadline = self._limit = 0.0
 
-    def reach_shell(self) -> None:
+    def start_loop(self) -> None:
+        """Leave the console to the loop that reads checked lines."""
+        for _ in range(_ATTEMPTS):
+            self._reach_shell()
+            self._marker = token_hex(4)
+            screen = self._type(bootstrap_line(self._marker), _LOGIN_SECONDS / 2, _NEXT_PROMPT)
+            if self._marker in screen:
+                return
+            if missing := _MISSING.search(screen):
+                raise MachineError(
+                    f"a console needs {missing[1]}, which {self._pipe.name} lacks: "
+                    "add it to the board's busybox, or use SSH"
+                )
+        raise LinkError(f"{self._pipe.name} damages too many bytes: try a lower baud rate")
+
+    def _reach_shell(self) -> None:
         self._marker, self._limit = token_hex(6), time.monotonic() + _BOOT_SECONDS
         self._deadline = time.monotonic() + _PATIENCE_SECONDS
         screen = self._interrupt()
@@ -106,7 +125,9 @@ class ConsoleLogin:
         pipe = self._pipe
         pipe.unread.clear()
         pipe.write(keys)
-        deadline = time.monotonic() + seconds + 200 / (pipe.bytes_per_second or 11_520)
+        deadline = (
+            time.monotonic() + seconds + 2 * (len(keys) + 100) / (pipe.bytes_per_second or inf)
+        )
         while True:
             is_quiet = not pipe.fill(_QUIET_SECONDS)
             shown = plain_text(pipe.unread[-8192:])

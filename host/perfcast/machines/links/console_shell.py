@@ -4,6 +4,8 @@ Scripts and their output stay in the shell's variables, so no writable folder is
 """
 
 import base64
+import itertools
+import os
 import re
 from collections.abc import Callable
 from contextlib import suppress
@@ -15,55 +17,57 @@ from perfcast.errors import LinkError, MachineError
 from perfcast.machines.links.checked_lines import (
     EXIT_LINE,
     CheckedLines,
-    bootstrap_line,
     md5,
 )
 from perfcast.machines.links.console_login import INTERRUPT, ConsoleLogin
-from perfcast.machines.links.link import STALL_SECONDS, Pipe, plain_text
+from perfcast.machines.links.link import STALL_SECONDS, Pipe
 from perfcast.machines.links.login import Login
 from perfcast.machines.links.printf import printf_format
 
 _PIECE = 400  # with one byte in 2,000 damaged, three pieces in four arrive
+_AT_ONE_GO = 2 * _PIECE
+_BLOCK_SECONDS = 3.0
 _ATTEMPTS = 12
 _COPIES = 4  # of a marker that cannot be asked for again
 
-_FUNCTIONS = [
+_FUNCTIONS = (
     # Print the first $1 pieces.
-    rb'_join(){ _n=0;while [ $_n -lt $1 ];do eval "printf \"\$_p$_n\""||exit;_n=$((_n+1));done;}',
+    rb'_join(){ _n=0;while [ $_n -lt $1 ];do eval "printf \"\$_p$_n\""||exit;_n=$((_n+1));done;};'
     # Print a checksum, the output's length, and the first $2 bytes of $1.
     rb'_say(){ printf "%s %.$2s" ${#_o} "$1"|md5sum;printf "%s %.$2s" ${#_o} "$1";};'
-    rb'_from(){ _say "$(printf %s "$_o"|tail -c +$1;echo .)" $2;}',
+    rb'_from(){ _say "$(printf %s "$_o"|tail -c +$1;echo .)" $2;};'
     # Run $2 and keep its output, unless request $1 has been run already.
     rb'_once(){ [ "$_d" = $1 ]||_o=$(exec 2>&1 </dev/null;(_c=$2;set --;eval "$_c");echo " $?");'
-    rb'_d=$1;_say "$_o" $3;}',
-]
+    rb'_d=$1;_say "$_o" $3;}'
+)
 _SAID = re.compile(rb"([0-9a-f]{32})  -\n((\d+) (.*))", re.DOTALL)
-_MISSING = re.compile(r"\b(stty|md5sum|grep): (command |inaccessible or )?not found")
 
 
 class ConsoleShell:
-    block_size = 2**15
-
     def __init__(self, pipe: Pipe, user: str | None, login: Login) -> None:
         self._pipe, self._lines = pipe, CheckedLines(pipe)
-        self._ended, self._restored = token_hex(6).encode(), token_hex(6).encode()
+        self.block_size = min(int(_BLOCK_SECONDS * self._lines.bytes_per_second), 2**15)
+        self._ended, self._restored = b"\x04" + token_hex(6).encode(), token_hex(6).encode()
         self._has_started = False
         console = ConsoleLogin(pipe, user, login)
-        self._start_loop(console)
+        console.start_loop()
         try:
-            self._lines.tell([*_FUNCTIONS, self._farewell(console.has_logged_in)])
+            self._lines.exchange([_FUNCTIONS, self._farewell(console.has_logged_in)])
             self._check_user(None if console.has_logged_in else user)
         except BaseException:
             self.close()
             raise
 
     def run(self, script: str, timeout: float) -> tuple[int, bytes]:
-        data = script.encode(errors="surrogateescape")
-        return self._run_on(data, b'eval "$(_join %d)"', timeout, lambda count: None)
+        data = os.fsencode(script)
+        if len(data) <= _PIECE:
+            return self._run_once(_pieces(data)[0], b'eval "$(_join 1)"', timeout)
+        return self._run_once(b":", b'eval "$(_join %d)"' % self._store(data), timeout)
 
     def append(self, path: str, data: bytes, sent: Callable[[int], None]) -> tuple[int, bytes]:
-        self._lines.tell([b"_f=$(printf '%s')" % printf_format(path.encode())])
-        return self._run_on(data, b'_join %d >>"$_f"', STALL_SECONDS, sent)
+        count = self._store(data, sent)
+        setting = b"_f=$(printf '%s')" % printf_format(os.fsencode(path))
+        return self._run_once(setting, b'_join %d >>"$_f"' % count, STALL_SECONDS)
 
     def output_of(self, command: str) -> bytes:
         """A variable holds no zero byte, so the output comes as text."""
@@ -74,8 +78,7 @@ class ConsoleShell:
 
     def start(self, command: str) -> None:
         script = f"printf {self._restored.decode()}%s. 3 2 1 0; {command}"
-        self._lines.tell(pieces := _pieces(script.encode()))
-        line = b'stty raw;(eval "$(_join %d)");exit' % len(pieces)
+        line = b'stty raw;(eval "$(_join %d)");exit' % self._store(os.fsencode(script))
         for _ in range(_ATTEMPTS):
             self._lines.send(line, fresh_line=True)
             if found := self._pipe.take_until(self._restored + rb"\d\.", self._round_trip + 2):
@@ -108,27 +111,12 @@ class ConsoleShell:
     def _has_base64(self) -> bool:
         return self.run("echo | base64", STALL_SECONDS) == (0, b"Cg==\n")
 
-    def _start_loop(self, console: ConsoleLogin) -> None:
-        for attempt in range(_ATTEMPTS):
-            console.reach_shell()
-            ready = token_hex(4)
-            self._pipe.unread.clear()
-            self._pipe.write(bootstrap_line(ready))
-            if self._pipe.take_until(ready.encode(), self._round_trip + 0.5 * (1 + attempt)):
-                return
-            if missing := _MISSING.search(plain_text(self._pipe.unread)):
-                raise MachineError(
-                    f"a console needs {missing[1]}, which {self._pipe.name} lacks: "
-                    "add it to the board's busybox, or use SSH"
-                )
-        raise LinkError(f"{self._pipe.name} damages too many bytes: try a lower baud rate")
-
     def _farewell(self, log_out: bool) -> bytes:
         """On the way out, swallow what is still on the line, so that no shell reads it."""
         return (
-            b"""trap 'trap "" 2;printf %s;stty -isig min 0 time 2;cat >/dev/null;"""
+            b"""trap 'trap "" 2;printf "%s";stty -isig min 0 time 2;cat >/dev/null;"""
             b"""stty $_t;printf "\\r\\033[K%s!\\r\\033[K";%s' 0"""
-        ) % (self._ended * _COPIES, self._restored, b"kill -HUP $PPID" if log_out else b"")
+        ) % (printf_format(self._ended * _COPIES), self._restored, b"kill -HUP $PPID" * log_out)
 
     def _check_user(self, wanted: str | None) -> None:
         status, output = self.run("id -un", STALL_SECONDS) if wanted else (1, b"")
@@ -138,15 +126,28 @@ class ConsoleShell:
                 f"log out there, or put {user} in the address"
             )
 
-    def _run_on(
-        self, data: bytes, command: bytes, timeout: float, sent: Callable[[int], None]
-    ) -> tuple[int, bytes]:
-        """Run a command, given the number of pieces in which `data` is stored."""
-        *pieces, last = _pieces(data)
-        self._lines.tell(pieces, lambda count: sent(count * _PIECE))
-        request = token_hex(4).encode(), command % (len(pieces) + 1), _PIECE
-        line = last + b";_once %s '%s' %d" % request
-        (said,) = self._lines.ask([line], lambda _, said: bool(_checked(said, 0, _PIECE)), timeout)
+    def _store(self, data: bytes, sent: Callable[[int], None] = lambda count: None) -> int:
+        """Put data where `_join` finds it. Returns the number of pieces."""
+        # A shell reads byte by byte and a check costs processes, so first try it all at one go.
+        if len(data) > _AT_ONE_GO and self._lines.is_clean:
+            whole = printf_format(data)
+            reading = b'_p0=$(head -n 1);_p0=${_p0#?};printf %s "$_p0"|md5sum\n#'
+            if md5(whole) in self._lines.exchange([reading + whole])[0]:
+                return 1
+            self._lines.note_damage()
+        counter = itertools.count(1)
+
+        def count(number: int, answer: bytes) -> bool:
+            sent(min(next(counter) * _PIECE, len(data)))
+            return True
+
+        return len(self._lines.exchange(_pieces(data), count))
+
+    def _run_once(self, setting: bytes, command: bytes, timeout: float) -> tuple[int, bytes]:
+        line = b"%s;_once %s '%s' %d" % (setting, token_hex(4).encode(), command, _PIECE)
+        (said,) = self._lines.exchange(
+            [line], lambda _, said: bool(_checked(said, 0, _PIECE)), timeout
+        )
         first = _checked(said, 0, _PIECE)
         assert first
         output, _, status = (first.text + self._rest_of_output(first.length)).rpartition(b" ")
@@ -156,11 +157,12 @@ class ConsoleShell:
 
     def _rest_of_output(self, length: int) -> bytes:
         """At one go if the line allows, and otherwise piece by piece."""
-        if length > 2 * _PIECE and self._lines.is_clean:
+        if length > _AT_ONE_GO and self._lines.is_clean:
             timeout = STALL_SECONDS + self._lines.seconds_for(length)
-            (said,) = self._lines.ask([b'_say "$_o" %d' % length], lambda *_: True, timeout)
+            (said,) = self._lines.exchange([b'_say "$_o" %d' % length], timeout=timeout)
             if whole := _checked(said, 0, length):
                 return whole.text[_PIECE:]
+            self._lines.note_damage()
         starts, texts = range(_PIECE, length, _PIECE), {}
 
         def keep(index: int, said: bytes) -> bool:
@@ -168,7 +170,7 @@ class ConsoleShell:
                 texts[index] = piece.text
             return bool(piece)
 
-        self._lines.ask([b"_from %d %d" % (at + 1, _PIECE) for at in starts], keep, STALL_SECONDS)
+        self._lines.exchange([b"_from %d %d" % (at + 1, _PIECE) for at in starts], keep)
         return b"".join(texts[index] for index in range(len(starts)))
 
 

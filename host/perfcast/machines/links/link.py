@@ -32,7 +32,7 @@ class Pipe:
         self.unread = bytearray()
         self.has_ended = False
         self._link = link
-        self._end_marker = self._recent = b""
+        self._end_marker = b""
 
     def write(self, data: bytes) -> None:
         self._link.write(data)
@@ -40,19 +40,19 @@ class Pipe:
     def read(self, timeout: float) -> bytes:
         if self.has_ended:
             raise LinkError(f"the program on {self.name} has ended")
-        data = bytes(self.unread) or self._link.read(timeout)
-        self.unread.clear()
-        if self._end_marker:
-            recent = self._recent + data
-            self._recent = recent[-len(self._end_marker) :]
-            if self._end_marker in recent:
-                self.has_ended = True
-                self.unread += recent.partition(self._end_marker)[2]
-                return data[: max(recent.index(self._end_marker) - len(recent) + len(data), 0)]
-        return data
+        if not self.unread:
+            self.fill(timeout)
+        data, rest = self.unread, bytearray()
+        if marker := self._end_marker:
+            while marker not in data and marker[0] in data[-len(marker) :] and self.fill(0.1):
+                pass  # the marker may be on its way
+            data, ended, rest = data.partition(marker)
+            self.has_ended = bool(ended)
+        self.unread = rest
+        return bytes(data)
 
     def end_at(self, marker: bytes) -> None:
-        """A console never closes, so let `read` take this marker as its end."""
+        """A console never closes, so `read` ends at this marker, whose first byte must be rare."""
         self._end_marker = marker
 
     def fill(self, timeout: float) -> bool:
