@@ -14,7 +14,7 @@ from perfcast.cli.data import load_table
 from perfcast.cli.frontier_output import CommandLine, simulation_notices
 from perfcast.cli.output import warn
 from perfcast.columns import TIMES
-from perfcast.errors import InputError, Notice, unknown
+from perfcast.errors import InputError, unknown
 from perfcast.events import canonical
 from perfcast.frontier import Frontier, transfer_frontier
 from perfcast.frontier.limits import Limit
@@ -77,21 +77,14 @@ class Request:
         from perfcast.cli.frontier_live import benches, live_frontier
 
         campaign, workload = _load(path, name)
-        told: list[Notice] = []
-
-        def notify(notice: Notice) -> None:
-            told.append(notice)
-            warn(notice)
-
         with (
             Store(store) as opened,
-            benches(opened, self.source, self.target, notify) as (source, target),
+            benches(opened, self.source, self.target, warn) as (source, target),
         ):
             keywords = self._keywords([*workload.options, *workload.setting("metrics"), *TIMES])
             result = live_frontier(
                 opened, campaign, workload, source, target, budget, source_budget, **keywords
             )
-        result = replace(result, notices=[each for each in result.notices if each not in told])
         return result, partial(workload.command_line, self.target)
 
     def _keywords(self, columns: Collection[str]) -> dict[str, Any]:

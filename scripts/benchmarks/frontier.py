@@ -1,0 +1,143 @@
+"""How good a live frontier is, and how the time to choose a measurement grows.
+
+usage: frontier.py [live] [scale]
+
+PERFCAST_DATA names the folder of published measurements. The live search needs xz. Its target is
+at the address PERFCAST_TARGET, or else is this computer under a second name.
+"""
+
+import json
+import os
+import resource
+import subprocess
+import sys
+import sysconfig
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from perfcast import transfer_frontier
+from perfcast.frontier.dominance import optimal, regret
+
+BUDGET = 10
+OBJECTIVES = ["seconds", "size_bytes"]
+CAMPAIGN = """
+repeat = 3
+events = []
+
+[[workload]]
+name = "xz"
+command = "xz -T1 --lzma2=preset=6,dict=1MiB,mf={finder},mode={mode},nice={nice} -c corpus.txt"
+files = ["corpus.txt"]
+metrics = { size_bytes = "stdout-bytes" }
+
+[workload.options]
+finder = ["hc3", "hc4", "bt2", "bt3", "bt4"]
+mode = ["fast", "normal"]
+nice = [8, 16, 32, 64, 128, 273]
+"""
+
+
+def live() -> None:
+    with tempfile.TemporaryDirectory() as name:
+        folder, address = Path(name), os.environ.get("PERFCAST_TARGET", "local")
+
+        def perfcast(*words: object) -> str:
+            command = [Path(sys.executable).with_name("perfcast"), *map(str, words)]
+            env = {**os.environ, "PERFCAST_STORE": str(folder / "perfcast.db")}
+            return subprocess.check_output(command, cwd=folder, env=env, text=True)
+
+        sources = sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))
+        (folder / "corpus.txt").write_bytes(b"".join(map(Path.read_bytes, sources))[:200_000])
+        (folder / "xz.toml").write_text(CAMPAIGN)
+        for machine in "target", "everything":  # one machine, but the truth gets runs of its own
+            perfcast("deploy", machine, address)
+        perfcast("run", "xz.toml", "--on", "local")
+        search = "frontier", "xz.toml", "--source", "local", "--target", "target", "--json"
+        objectives = [word for metric in OBJECTIVES for word in ("--minimize", metric)]
+        found = pd.DataFrame(json.loads(perfcast(*search, *objectives, "--budget", BUDGET)))
+        perfcast("run", "xz.toml", "--on", "everything")
+        runs = pd.DataFrame(json.loads(perfcast("export", "--json")))
+
+    options = ["finder", "mode", "nice"]
+
+    def means(machine: str) -> np.ndarray:
+        values = runs[runs["machine"] == machine].groupby(options)[OBJECTIVES].median()
+        return found[options].join(values, on=options)[OBJECTIVES].to_numpy(float)
+
+    truth, spent = means("everything"), runs.groupby("machine")["seconds"].sum()
+    error = np.abs(found["seconds"] / truth[:, 0] - 1)[~found["measured"]].mean()
+    print(f"xz on {address}: {len(found)} configurations, {optimal(truth).sum()} optimal.\n")
+    print("| Way | Measured | Time in xz | Listed | Regret | Error in time |")
+    print("| --- | --- | --- | --- | --- | --- |")
+    ways = [
+        ("Measure everything", len(found), spent["everything"], optimal(truth), "-"),
+        ("`--budget 10`", BUDGET, spent["target"], found["optimal"].to_numpy(), f"{error:.1%}"),
+        ("Reuse the source's", 0, 0, optimal(means("local")), "-"),
+    ]
+    for way, measured, seconds, chosen, off in ways:
+        missed = regret(truth, chosen)
+        print(f"| {way} | {measured} | {seconds:.1f} s | {chosen.sum()} | {missed:.1%} | {off} |")
+
+
+def published() -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
+    table = pd.read_csv(Path(os.environ["PERFCAST_DATA"], "frontier/gpu_convolution.csv"))
+    source, target = (table[table["machine"] == name] for name in ("A100", "MI250X"))
+    return source, target.drop(columns="machine"), ["time_ms", "compile_ms"]
+
+
+def generated(size: int) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
+    """A sample of a grid of six options. The source has measured 1,000 of them."""
+    rng = np.random.default_rng(0)
+    digits = np.unravel_index(rng.choice(8**6, size, replace=False), [8] * 6)
+    space = pd.DataFrame(dict(zip("abcdef", digits, strict=True)))
+
+    def machine(weights: np.ndarray) -> pd.DataFrame:
+        effort = space.to_numpy() @ weights + np.sin(space["a"] * space["b"] / 8)
+        error = 1 / (1 + space.sum(axis=1))
+        return space.assign(time=np.exp(effort / 4) * rng.lognormal(0, 0.02, size), error=error)
+
+    weights = rng.uniform(0.2, 1, 6)
+    source = machine(weights).head(1000).assign(machine="source")
+    return source, machine(weights * rng.uniform(0.5, 2, 6)), ["time", "error"]
+
+
+def timed(size: int | None) -> tuple[int, float, float, float]:
+    """Configurations, CPU seconds to the first choice and for each later one, and peak bytes."""
+    source, target, metrics = generated(size) if size else published()
+    options = [name for name in target if name not in metrics]
+    lookup, clock = target.set_index(options).sort_index(), [time.process_time()]
+
+    def measure(configuration: dict) -> list[dict]:
+        clock.append(time.process_time())
+        return [lookup.loc[tuple(configuration.values())].to_dict()]
+
+    machines = {"source": source["machine"].iloc[0], "target": "target"}
+    space = target[options]
+    transfer_frontier(source, **machines, space=space, minimize=metrics, measure=measure)
+    first, *later = np.diff(clock)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    return len(space), first, float(np.mean(later)), peak
+
+
+def scale() -> None:
+    print("| Space | Configurations | First choice | Each later one | Per 1,000 | Peak memory |")
+    print("| --- | --- | --- | --- | --- | --- |")
+    for size in [None] * ("PERFCAST_DATA" in os.environ) + [1_000, 10_000, 100_000]:
+        with ProcessPoolExecutor(1, get_context("spawn")) as process:
+            count, first, later, peak = process.submit(timed, size).result()
+        print(
+            f"| {'generated' if size else 'gpu_convolution'} | {count:,} | {first:.2f} s "
+            f"| {later:.2f} s | {later / count * 1e6:.0f} ms | {peak / 1e6:.0f} MB |"
+        )
+
+
+if __name__ == "__main__":
+    for part in sys.argv[1:] or ["live", "scale"]:
+        {"live": live, "scale": scale}[part]()
+        print()
