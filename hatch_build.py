@@ -19,8 +19,6 @@ SHARED = ["-shared", "-fPIC"]
 
 
 def compile_c(output: str, sources: list[Path], *flags: str) -> None:
-    if not sources:
-        return
     compiler = shlex.split(os.environ.get("CC", "cc"))
     if not shutil.which(compiler[0]):
         sys.exit(f"perfcast needs a C compiler and found no {compiler[0]}: install one, or set CC")
@@ -30,20 +28,26 @@ def compile_c(output: str, sources: list[Path], *flags: str) -> None:
     fresh.replace(NATIVE / output)
 
 
+def build_aml() -> None:
+    library = list(AML.glob("src/*.c"))
+    launcher = library + list(AML.glob("launcher/*.c"))
+    flags = ["-O2", "-s", f"-I{AML / 'include'}", f"-I{AML / 'src'}"]
+    compile_c("libaml.so", library, *flags, *SHARED)
+    try:  # the launcher's size is the least peak memory that it can report
+        compile_c("aml-run", launcher, *flags, "-static")
+    except subprocess.CalledProcessError:  # some distributions ship no static C library
+        compile_c("aml-run", launcher, *flags)
+
+
 def build_native() -> None:
     NATIVE.mkdir(exist_ok=True)
     compile_c("libsubsets.so", list(KERNEL.glob("*.c")), "-O3", *SHARED, "-pthread", "-lm")
     # The sources travel with the package: deploy builds them again for each board.
     shutil.rmtree(NATIVE / "aml_c", ignore_errors=True)
     for folder in ("include", "src", "launcher"):
-        if (AML / folder).is_dir():
-            shutil.copytree(AML / folder, NATIVE / "aml_c" / folder)
+        shutil.copytree(AML / folder, NATIVE / "aml_c" / folder)
     if sys.platform == "linux":
-        library = list(AML.glob("src/*.c"))
-        flags = ["-O2", f"-I{AML / 'include'}", f"-I{AML / 'src'}"]
-        compile_c("libaml.so", library, *flags, *SHARED)
-        if launcher := list(AML.glob("launcher/*.c")):
-            compile_c("aml-run", library + launcher, *flags)
+        build_aml()
 
 
 class NativeBuild(BuildHookInterface):

@@ -8,11 +8,12 @@ import time
 from collections import deque
 from contextlib import suppress
 
-from perfcast_protocol.messages import Message, Unpacker, pack
+from perfcast_protocol.messages import Message, Result, Unpacker, pack
 from perfcast_protocol.stream import Stream
 
 _ESCAPE = b"\x03" * 8  # how a laptop takes a console back; frames never hold this byte
 _FAREWELL_SECONDS = 5.0
+_BATCH_SECONDS = 0.1  # results of short runs share a frame, an acknowledgement and a commit
 
 
 class Uplink:
@@ -30,21 +31,28 @@ class Uplink:
         self._unpacker = Unpacker()
         self._outbox: deque[Message] = deque()
         self._unwritten = self._last_read = b""
+        self._next_batch = 0.0
 
     def send(self, message: Message) -> None:
         """Safe from any thread, and never blocks."""
-        if self.is_up:
-            self._outbox.append(message)
+        if not self.is_up:
+            return
+        self._outbox.append(message)
+        if len(self._outbox) == 1 or not isinstance(message, Result):
             with suppress(BlockingIOError):
                 os.write(self._wake, b".")
 
     def exchange(self) -> list[Message]:
         """Send what is due and wait a while for messages. Closes the link if it is lost."""
         now = time.monotonic()
-        while self._outbox:
-            self._stream.write(pack(self._outbox.popleft(), self._compression))
+        if self._outbox and (now >= self._next_batch or not isinstance(self._outbox[-1], Result)):
+            while self._outbox:
+                self._stream.write(pack(self._outbox.popleft(), self._compression))
+            self._next_batch = now + _BATCH_SECONDS
         self._unwritten = self._unwritten or self._stream.outgoing(now)
         patience = 1.0 if self._unwritten else self._stream.seconds_until_due(now)
+        if self._outbox:
+            patience = min(patience, max(self._next_batch - now, 0.0))
         outputs = [self._output] if self._unwritten else []
         readable, writable, _ = select.select([self._input, self._woken], outputs, [], patience)
         if self._woken in readable:

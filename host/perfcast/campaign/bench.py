@@ -47,7 +47,6 @@ class Bench:
         self._watcher = Watcher(self._tell, progress, stop or threading.Event())
         machine = machine_named(name, store.machines())
         self._connection = Connection(machine, self._watcher, journal_name(store, name))
-        self._told: set[Notice] = set()
         self._seed = self._fruitless_losses = 0
         self._give_up_at = 0.0
         self._done = 0, 0
@@ -121,7 +120,6 @@ class Bench:
         facts_name = self._store.save_facts(facts | {"cpus": machine.cpus})
         series: dict[str, Series] = {task.key: task.series for task in tasks}
         total = len(tally.finished) + len(tasks)
-        remedies = set()  # a warning about one run stands for all like it
         with closing(runner.carry_out(self._connection, tasks)) as batches:
             for results in batches:
                 runs = []
@@ -130,8 +128,7 @@ class Bench:
                     run, notices = series[key].run_of(key, outcome)
                     run.about["run_facts"] = facts_name
                     runs.append(run)
-                    for notice in (each for each in notices if each.remedy not in remedies):
-                        remedies.add(notice.remedy)
+                    for notice in notices:
                         self._tell(notice)
                 if runs:
                     self.measured += self._store.add(runs)
@@ -165,6 +162,4 @@ class Bench:
             )
 
     def _tell(self, notice: Notice) -> None:
-        if notice not in self._told:
-            self._told.add(notice)
-            self._notify(notice.about(self.name))
+        self._notify(notice.about(self.name))

@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Any
 
 from perfcast.campaign.job import Job
 from perfcast.campaign.schedule import Task
@@ -47,10 +48,8 @@ def carry_out(connection: Connection, tasks: Sequence[Task]) -> Generator[list[R
     if not connection.has_agent:
         from perfcast.kit import run_through_shell
 
-        machine, shell = connection.machine, connection.shell()
-        for result in run_through_shell(machine, shell, *_queue(tasks), _uploads(tasks)):
-            yield [result]
-            connection.watcher.check()
+        with closing(run_through_shell(*_for_the_kit(connection, tasks))) as one_by_one:
+            yield from ([result] for result in one_by_one)
         return
     session = connection.session()
     session.upload(_uploads(tasks))
@@ -70,13 +69,21 @@ def carry_out(connection: Connection, tasks: Sequence[Task]) -> Generator[list[R
 def hand_over(connection: Connection, tasks: Sequence[Task]) -> None:
     """Leave the tasks to the agent, which works through them into its journal."""
     if not connection.has_agent:
-        raise MachineError("only the agent can work alone, and it needs Python: omit --detach")
+        from perfcast.kit import queue_through_shell
+
+        queue_through_shell(*_for_the_kit(connection, tasks))
+        return
     session = connection.session()
     session.upload(_uploads(tasks))
     for start in range(0, len(tasks), BATCH):
         session.send(_queue(tasks[start : start + BATCH]))
     session.leave(finish=True)
     connection.close(politely=False)
+
+
+def _for_the_kit(connection: Connection, tasks: Sequence[Task]) -> tuple[Any, ...]:
+    place = connection.machine, connection.shell()
+    return *place, *_queue(tasks), _uploads(tasks), connection.watcher, connection.journal
 
 
 def _uploads(tasks: Sequence[Task]) -> dict[str, Path]:

@@ -64,8 +64,12 @@ class Tour:
         rows = predicted.join(measured.rename("measured"), on="workload").to_dict("records")
         self._found["predictions"] = rows
         if not self._as_json:
-            headers = ["program", "predicted", "90% interval", "measured", "error", ""]
+            headers = ["program", "predicted", "90%: from", "to", "measured", "error"]
             print_table(headers, map(_prediction_row, rows))
+            held = sum(row["low"] <= row["measured"] <= row["high"] for row in rows)
+            say(f"\n{held} of {len(rows)} measured times lie within their interval.")
+        for row in (row for row in rows if row["extrapolating"]):
+            self._say(f"{row['workload']} is flagged as unlike the training set: {row['reason']}")
 
     def find_frontier(self, folder: Path) -> None:
         campaign, budget = demo.compressor_campaign(self._scale, folder), self._scale.budget
@@ -109,10 +113,5 @@ class Tour:
 
 
 def _prediction_row(row: dict[str, Any]) -> list[str]:
-    prediction, low, high, measured = (
-        readable("seconds", row[name]) for name in ("prediction", "low", "high", "measured")
-    )
-    remarks = [] if row["low"] <= row["measured"] <= row["high"] else ["outside"]
-    remarks += ["extrapolating"] if row["extrapolating"] else []
-    error = f"{row['prediction'] / row['measured'] - 1:+.0%}"
-    return [row["workload"], prediction, f"{low} to {high}", measured, error, ", ".join(remarks)]
+    times = (readable("seconds", row[name]) for name in ("prediction", "low", "high", "measured"))
+    return [row["workload"], *times, f"{row['prediction'] / row['measured'] - 1:+.0%}"]

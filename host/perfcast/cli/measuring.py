@@ -75,7 +75,7 @@ def measure_command(
                 connection.find_platform()
                 check_programs(job.argv, job.files, connection.machine, connection.shell)
             runs, notices = _measure(connection, job)
-    for notice in (*notices, *noise.review(connection.machine, runs)):
+    for notice in dict.fromkeys([*notices, *noise.review(connection.machine, runs)]):
         notify(notice)
     return runs
 
@@ -83,13 +83,13 @@ def measure_command(
 def _measure(connection: Connection, job: Job) -> tuple[list[Run], list[Notice]]:
     (series,) = runner.series_of(connection, [job])
     tally = Tally([series])
-    by_remedy: dict[str, Notice] = {}
+    warned = dict.fromkeys(series.plan.notices)
     while tasks := tally.missing():
         total = len(tally.finished) + len(tasks)
         with closing(runner.carry_out(connection, tasks)) as batches:
             for results in batches:
                 for key, outcome in results:
                     tally.finished[key], notices = series.run_of(key, outcome)
-                    by_remedy |= {notice.remedy: notice for notice in notices}
+                    warned |= dict.fromkeys(notices)
                 connection.watcher.progress("measuring", len(tally.finished), total)
-    return tally.runs(), [*series.plan.notices, *by_remedy.values(), *tally.imprecise()]
+    return tally.runs(), [*warned, *tally.imprecise()]

@@ -5,6 +5,7 @@ import math
 import re
 import sys
 from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import Any
 
 from rich import box
@@ -29,7 +30,12 @@ def tell(text: object) -> None:
 
 
 def warn(notice: object) -> None:
-    messages.print(f"warning: {notice}", style="yellow", soft_wrap=True)
+    _warn_once(str(notice))
+
+
+@cache
+def _warn_once(text: str) -> None:
+    messages.print(f"warning: {text}", style="yellow", soft_wrap=True)
 
 
 def complain(text: str) -> None:

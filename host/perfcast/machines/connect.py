@@ -33,7 +33,7 @@ class Connection:
             )
         self.machine = machine
         self.watcher = watcher or Watcher()
-        self._journal, self._login = journal, login or Login()
+        self.journal, self._login = journal, login or Login()
         self._has_logged_in = False
         self._opened = ExitStack()
         self._shell: Shell | None = None
@@ -73,7 +73,7 @@ class Connection:
         if not self._session:
             shell = self.shell()
             self._session = Session(self.machine, shell, self.watcher)
-            self.machine = self._session.open(self._journal)
+            self.machine = self._session.open(self.journal)
         return self._session
 
     def describe(self) -> Machine:

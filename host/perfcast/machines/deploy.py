@@ -9,6 +9,7 @@ from perfcast.machines import probe
 from perfcast.machines.compilers import given_compiler
 from perfcast.machines.connect import Connection
 from perfcast.machines.machine import LOCAL, Machine
+from perfcast.machines.session import Stored
 
 
 def deploy(connection: Connection, parent: str | None, python: str | None) -> Machine:
@@ -32,13 +33,21 @@ def deploy(connection: Connection, parent: str | None, python: str | None) -> Ma
     return replace(machine, directory=folder)
 
 
-def wipe(connection: Connection, only_journal: str | None) -> None:
-    """Delete perfcast's folder on the machine or, where others use it, one journal in it."""
+def count_uncollected(connection: Connection, stored: Stored) -> int:
+    """How many finished runs exist on the machine alone. An agent that works there ends."""
+    if connection.has_agent:
+        return connection.session().release(stored)
+    results = f"{connection.machine.directory}/kit/{connection.journal}/results"
+    keys = set(connection.shell().run(f"ls {shlex.quote(results)} 2>/dev/null")[1].split())
+    return len(keys.difference(stored(keys)))
+
+
+def wipe(connection: Connection, others_use_it: bool) -> None:
+    """Delete perfcast's folder on the machine or, where others use it, our journal in it."""
     shell, folder = connection.shell(), connection.machine.directory
-    assert folder
-    journal = shlex.quote(f"{folder}/journals/{only_journal}")
-    status, output = shell.run(
-        f"rm -f {journal} {journal}.*" if only_journal else f"rm -rf {shlex.quote(folder)}"
-    )
+    assert folder and connection.journal
+    inside = shlex.quote(folder)
+    journals = f"{inside}/journals/{connection.journal}* {inside}/kit/{connection.journal}"
+    status, output = shell.run(f"rm -rf {journals if others_use_it else inside}")
     if status:
         raise MachineError(f"cannot delete {folder}: {output.strip()}")

@@ -21,6 +21,7 @@ from perfcast_protocol.messages import Message
 from perfcast_protocol.stream import SILENCE_SECONDS, Stream
 
 Answer = TypeVar("Answer", bound=Message)
+Stored = Callable[[Iterable[str]], Iterable[str]]  # picks the keys that are in the store
 
 _USUAL_SERIAL_RATE = 11_520
 _LEAVE_SECONDS = 15.0
@@ -58,7 +59,7 @@ class Session:
         self._held = set(ready.held)
         return self.machine
 
-    def release(self, stored: Callable[[Iterable[str]], Iterable[str]]) -> int:
+    def release(self, stored: Stored) -> int:
         """Free old results that are `stored`. Returns how many others the journal held."""
         if keys := list(stored(self._held)):
             self.send(messages.Stored(keys))

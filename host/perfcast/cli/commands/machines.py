@@ -70,18 +70,17 @@ def remove(
 def _clean(store: Store, machine: Machine, force: bool) -> None:
     from perfcast.campaign.bench import journal_name
     from perfcast.machines.connect import Connection
-    from perfcast.machines.deploy import wipe
+    from perfcast.machines.deploy import count_uncollected, wipe
     from perfcast.machines.watcher import Watcher
 
     journal = journal_name(store, machine.name)
     places = [(each.address, each.directory) for each in store.machines()]
     others_use_it = not machine.directory or places.count((machine.address, machine.directory)) > 1
     with Connection(machine, Watcher(warn), journal) as connection:
-        # An agent that is working alone gives way to this one, and ends.
-        uncollected = connection.session().release(store.runs) if connection.has_agent else 0
+        uncollected = count_uncollected(connection, store.runs)
         if uncollected and not force:
             raise MachineError(
                 f"{machine.name} holds {uncollected:,} runs that are not in the store: "
                 "run their campaign again to collect them"
             )
-        wipe(connection, journal if others_use_it else None)
+        wipe(connection, others_use_it)

@@ -1,15 +1,28 @@
-import shlex
 import statistics
 from collections import Counter
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from perfcast.cli.flags import DEFAULT_STORE, AsJson, Repeat, StorePath, Timeout, Uploads
+from perfcast.cli.flags import (
+    DEFAULT_STORE,
+    AsJson,
+    Cleanup,
+    Env,
+    Precision,
+    Repeat,
+    Setup,
+    Stdin,
+    StorePath,
+    Timeout,
+    Uploads,
+    Warmup,
+    environment,
+    words,
+)
 from perfcast.cli.output import complain, print_json, print_table, say, warn
 from perfcast.columns import MEMORY, TIMES
-from perfcast.errors import InputError, Notice
+from perfcast.errors import Notice
 from perfcast.run import Run
 from perfcast.units import readable
 
@@ -26,21 +39,14 @@ def stat(
         typer.Option("--events", "-e", help="Events, separated by commas; or all, or none."),
     ] = None,
     repeat: Repeat = 1,
-    precision: Annotated[
-        float | None,
-        typer.Option(min=0.0001, max=1, help="Repeat until the mean time is this sure, as 0.02."),
-    ] = None,
-    warmup: Annotated[int, typer.Option(min=0, max=1000, help="Unmeasured runs first.")] = 0,
+    precision: Precision = None,
+    warmup: Warmup = 0,
     timeout: Timeout = None,
     uploads: Uploads = None,
-    env: Annotated[
-        list[str] | None, typer.Option(metavar="NAME=VALUE", help="Add to the environment.")
-    ] = None,
-    stdin: Annotated[
-        Path | None, typer.Option(exists=True, dir_okay=False, help="A file for standard input.")
-    ] = None,
-    setup: Annotated[str, typer.Option(help="A command before each run, unmeasured.")] = "",
-    cleanup: Annotated[str, typer.Option(help="A command after each run, unmeasured.")] = "",
+    env: Env = None,
+    stdin: Stdin = None,
+    setup: Setup = "",
+    cleanup: Cleanup = "",
     kernel: Annotated[bool, typer.Option("--kernel", help="Count in the kernel too.")] = False,
     store: StorePath = DEFAULT_STORE,
     as_json: AsJson = False,
@@ -74,10 +80,10 @@ def stat(
         uploads or (),
         kernel,
         notify,
-        env=_environment(env or []),
+        env=environment(env),
         stdin=stdin,
-        setup=_words("--setup", setup),
-        cleanup=_words("--cleanup", cleanup),
+        setup=words("--setup", setup),
+        cleanup=words("--cleanup", cleanup),
         warmup=warmup,
         precision=precision,
     )
@@ -90,20 +96,6 @@ def stat(
     if failures:
         complain(f"{failures.total()} of {len(runs)} runs failed: {failures.most_common()[0][0]}")
         raise typer.Exit(1)
-
-
-def _environment(assignments: list[str]) -> dict[str, str]:
-    for each in assignments:
-        if "=" not in each[1:]:
-            raise InputError(f"--env {each!r} is not NAME=VALUE: write --env LD_LIBRARY_PATH=lib")
-    return dict(each.split("=", 1) for each in assignments)
-
-
-def _words(flag: str, command: str) -> tuple[str, ...]:
-    try:
-        return tuple(shlex.split(command))
-    except ValueError as error:
-        raise InputError(f"cannot split {flag} {command!r} into words: close its quotes") from error
 
 
 def _as_json(run: Run, typed: list[str]) -> dict[str, Any]:
