@@ -1,5 +1,6 @@
 """Serial consoles: a real shell on a pseudo-terminal, behind a cable that can be bad."""
 
+import os
 import random
 import socket
 import subprocess
@@ -141,6 +142,7 @@ def rfc2217_server(port):
         thread.join()
 
 
+@pytest.mark.filterwarnings("ignore::DeprecationWarning:serial")
 def test_a_terminal_server(terminal, tmp_path):
     with Relay(terminal) as relay, rfc2217_server(relay.port) as (port, line):
         with shell_with(f"rfc2217://127.0.0.1:{port}?baud=230400", {}) as shell:
@@ -165,6 +167,22 @@ def test_a_console_with_no_shell_is_explained(tmp_path, impatient, script, named
     ):
         far.expect("up\n")
         answers(relay.serial_address())
+
+
+def test_a_boot_loader_is_told_to_go_on(tmp_path):
+    loader = """trap '' INT; while printf '=> '; read -r word rest; [ "$word" != boot ]; do
+        [ -z "$word" ] || echo "Unknown command '$word' - try 'help'"; done
+        exec env --default-signal sh -i"""
+    env = {"PATH": os.environ["PATH"]}
+    with on_terminal("sh", "-c", loader, cwd=tmp_path, env=env) as far, Relay(far) as relay:
+        far.expect("=> ")
+        assert answers(relay.serial_address())
+
+
+def test_somebody_elses_login_is_left_alone(terminal):
+    with Relay(terminal) as relay, pytest.raises(MachineError, match=r"logged in on .*, not other"):
+        answers(relay.serial_address("other"))
+    assert settings_seen_by_a_person(terminal)
 
 
 def test_a_missing_tool_is_named(tmp_path):

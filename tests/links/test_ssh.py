@@ -1,5 +1,6 @@
 """SSH as people have it set up, against OpenSSH's server."""
 
+import os
 import re
 import shutil
 import socket
@@ -262,6 +263,25 @@ def test_keep_alives_and_a_cut_cable(laptop, sshd):
         relay.cut()
         with pytest.raises(LinkError, match="closed the link"):
             shell.run("sleep 20")
+
+
+def test_a_link_that_takes_no_more_bytes_has_a_deadline(laptop, sshd, monkeypatch):
+    monkeypatch.setattr("perfcast.machines.links.ssh.STALL_SECONDS", 2)
+    with Relay(sshd.port) as relay, shell_with(f"board:{relay.port}", laptop.env, True) as shell:
+        shell.start("cat >/dev/null")
+        relay.bytes_per_second = 1e-9
+        with pytest.raises(LinkError, match="stopped reading"):
+            shell.link.write(bytes(50_000_000))
+
+
+def test_a_transfer_outlasts_new_session_keys(tmp_path):
+    data = os.urandom(1_500_000)
+    with (
+        start_sshd(tmp_path, "RekeyLimit 400K") as sshd,
+        shell_with(sshd.address, sshd.env) as shell,
+    ):
+        shell.put(f"{tmp_path}/file", data)
+        assert shell.get(f"{tmp_path}/file") == data
 
 
 def test_a_port_that_never_answers(laptop):

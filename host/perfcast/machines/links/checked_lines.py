@@ -132,6 +132,8 @@ class CheckedLines:
                 name = self._pipe.name
                 raise LinkError(f"no answer from {name} in {timeout:.0f} s: check the link")
             elif now - waited > min(expected * 2**silences, expected + STALL_SECONDS / 3):
+                if self._pipe.unread.endswith(b" login: "):
+                    raise LinkError(f"{self._pipe.name} has restarted or logged us out: run again")
                 in_flight[self.send(b":", fresh_line=True)] = _Request(None, 0)
                 waited, silences = now, min(silences + 1, 10)
         return [answers[number] for number in range(len(commands))]

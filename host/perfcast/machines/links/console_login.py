@@ -28,6 +28,7 @@ _LOGIN_PROMPT = re.compile(r"(?<!last )login: *\Z", re.IGNORECASE)
 _PASSWORD_PROMPT = re.compile(r"password[^\n:]*: *\Z", re.IGNORECASE)
 _ANY_PROMPT = re.compile(r"[#$%>:] *\Z")
 _NEXT_PROMPT = re.compile(r"\n.*[#$%>] \Z")
+_BOOTED = re.compile(r"(login:|[#$] |=> ) *\Z")
 _MISSING = re.compile(r"\b(stty|md5sum|grep): (command |inaccessible or )?not found")
 _EXPIRED = re.compile(r"(current|new|old)( unix)? password: *\Z", re.IGNORECASE)
 
@@ -38,7 +39,7 @@ class ConsoleLogin:
         self._pipe, self._user, self._login = pipe, user, login
         self._marker = token_hex(6)
         self._heard = bytearray()
-        self._refusals = 0
+        self._refusals, self._has_booted = 0, False
         self._slowness = 1.0
         self._deadline = self._limit = 0.0
 
@@ -65,8 +66,8 @@ class ConsoleLogin:
             if time.monotonic() > min(self._deadline, self._limit):
                 raise self._no_shell()
             if "Unknown command 'sh'" in screen:
-                raise LinkError(f"{self._pipe.name} is at a boot loader's prompt: boot Linux")
-            if _LOGIN_PROMPT.search(screen):
+                screen = self._boot()
+            elif _LOGIN_PROMPT.search(screen):
                 screen = self._log_in()
             elif GREETING in screen:
                 screen = self._type(EXIT_LINE, 1.0)
@@ -88,6 +89,15 @@ class ConsoleLogin:
         self._slowness = min(self._slowness * 1.3, 3.0)
         return screen + self._interrupt()
 
+    def _boot(self) -> str:
+        """When a board restarts, our own bytes stop U-Boot's countdown. Let it go on."""
+        if self._has_booted:
+            raise LinkError(f"{self._pipe.name} stays at its boot loader's prompt: boot Linux")
+        self._has_booted = True
+        screen = self._type(b"boot\r", _BOOT_SECONDS, _BOOTED)
+        self._deadline = self._limit = time.monotonic() + _BOOT_SECONDS
+        return screen
+
     def _log_in(self) -> str:
         name = self._pipe.name
         if not self._user:
@@ -99,7 +109,10 @@ class ConsoleLogin:
         if not _PASSWORD_PROMPT.search(screen) or self._user not in screen.split():
             return screen
         prompt = f"Password for {self._user} on {name}"
-        if (password := self._login.secret(prompt)) is None:
+        asked = time.monotonic()
+        password = self._login.secret(prompt)
+        self._deadline = self._limit = self._limit + time.monotonic() - asked
+        if password is None:
             self._pipe.write(INTERRUPT)
             raise MachineError(
                 f"{name} asks for the password of {self._user}: "

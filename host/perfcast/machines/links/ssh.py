@@ -1,13 +1,11 @@
-"""A link over SSH: one channel to `sh`, with no terminal and no SFTP."""
+"""Connecting over SSH, through any jump hosts or proxy."""
 
 import logging
-import select
 import socket
 import threading
-import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 
 import paramiko
@@ -19,87 +17,39 @@ from perfcast.machines.links.link import STALL_SECONDS, last_words
 from perfcast.machines.links.login import Login
 from perfcast.machines.links.process import start_process
 from perfcast.machines.links.ssh_auth import Authentication, OutOfAttempts
+from perfcast.machines.links.ssh_channel import FAILURES, SshLink
 from perfcast.machines.links.ssh_config import SshSettings, settings_for
+from perfcast.machines.links.watchdog import Watchdog
 
-_CHUNK = 2**18
 _MOST_JUMPS = 8
-_EXIT_SECONDS = 3.0
-_FAILURES = (paramiko.SSHException, OSError, EOFError)
+_ALLOW_SHA1 = "-o HostKeyAlgorithms=+ssh-rsa -o PubkeyAcceptedKeyTypes=+ssh-rsa"
 
 # Otherwise paramiko prints a traceback for each failure that it also raises.
 logging.getLogger("paramiko").addHandler(logging.NullHandler())
 
 
 @contextmanager
-def open_ssh(address: SshAddress, login: Login) -> Iterator["SshLink"]:
+def open_ssh(address: SshAddress, login: Login) -> Iterator[SshLink]:
     route = _route(settings_for(address))
     name = route[-1].name
     with ExitStack() as stack:
-        transport = None
+        hops: list[paramiko.Transport] = []
         for settings in route:
-            transport = _log_in(settings, transport, login, stack)
-        assert transport
+            hops.append(_log_in(settings, hops[-1] if hops else None, login, stack))
+
+        def abort() -> None:
+            for hop in hops:
+                hop.close()
+
+        # paramiko waits for ever on a full socket, and for the answer to a request.
+        watchdog = stack.enter_context(closing(Watchdog(STALL_SECONDS, abort)))
         try:
-            channel = transport.open_session(timeout=STALL_SECONDS)
-            channel.exec_command("exec sh")
-        except _FAILURES as error:
+            with watchdog.guard():
+                channel = hops[-1].open_session()
+                channel.exec_command("exec sh")
+        except FAILURES as error:
             raise LinkError(f"{name} gave no shell: {error}") from error
-        try:
-            yield SshLink(channel, name)
-        finally:
-            # Dropbear mishandles a channel that is dropped before its exit status.
-            with suppress(*_FAILURES):
-                channel.shutdown_write()
-                channel.status_event.wait(_EXIT_SECONDS)
-                channel.close()
-
-
-class SshLink:
-    lossy = False
-    bytes_per_second: float | None = None
-
-    def __init__(self, channel: paramiko.Channel, name: str) -> None:
-        self.name, self._channel = name, channel
-        self._complaints = b""
-        self._poll = select.poll()
-        self._poll.register(channel.fileno(), select.POLLIN)
-        channel.settimeout(1.0)
-
-    def read(self, timeout: float) -> bytes:
-        deadline = time.monotonic() + timeout
-        while True:
-            is_over = self._channel.eof_received or self._channel.closed
-            self._drain_stderr()
-            if self._channel.recv_ready():
-                return self._channel.recv(_CHUNK)
-            if is_over:
-                raise self._lost()
-            if (left := deadline - time.monotonic()) <= 0:
-                return b""
-            self._poll.poll(left * 1000)
-
-    def write(self, data: bytes) -> None:
-        start, progressed = 0, time.monotonic()
-        while start < len(data):
-            self._drain_stderr()
-            try:
-                if not (sent := self._channel.send(data[start : start + _CHUNK])):
-                    raise self._lost()
-                start, progressed = start + sent, time.monotonic()
-            except TimeoutError:
-                if time.monotonic() - progressed > STALL_SECONDS:
-                    raise LinkError(f"{self.name} has stopped reading: check the link") from None
-            except _FAILURES as error:
-                raise self._lost() from error
-
-    def _drain_stderr(self) -> None:
-        """Unread, it would use up the window that it shares with stdout."""
-        if self._channel.recv_stderr_ready():
-            self._complaints = (self._complaints + self._channel.recv_stderr(_CHUNK))[-2000:]
-
-    def _lost(self) -> LinkError:
-        said = last_words(self._complaints)
-        return LinkError(f"{self.name} closed the link" + (f": {said}" if said else ""))
+        yield stack.enter_context(closing(SshLink(channel, name, watchdog)))
 
 
 def _route(last: SshSettings) -> list[SshSettings]:
@@ -143,12 +93,11 @@ def _connect(
         key = transport.get_remote_server_key()
     except paramiko.ssh_exception.IncompatiblePeer as error:
         raise MachineError(
-            f"{name} shares no algorithm with paramiko ({str(error).partition('(')[2].strip(')')}),"
-            " as an old dropbear with SHA-1 RSA alone does not: use the address "
-            f"'exec:ssh -o HostKeyAlgorithms=+ssh-rsa -p {settings.port} "
-            f"{settings.user}@{settings.host}'"
+            f"{name} shares no algorithm with paramiko ({str(error).partition('(')[2].strip(')')});"
+            " for an old dropbear, which has only SHA-1 RSA, use the address "
+            f"'exec:ssh {_ALLOW_SHA1} -p {settings.port} {settings.user}@{settings.host}'"
         ) from error
-    except _FAILURES as error:
+    except FAILURES as error:
         raise LinkError(f"no SSH server answers at {name}: {explain()}") from error
     known_hosts.check(key, login)
     return transport
@@ -167,12 +116,12 @@ def _dial(
         if settings.proxy_command:
             return _start_proxy(settings.proxy_command, login, stack)
         connection = socket.create_connection(place, settings.connect_seconds)
-    except (*_FAILURES, UnicodeError) as error:
+    except (*FAILURES, UnicodeError) as error:
         reason = getattr(error, "strerror", None) or getattr(error, "text", error)
         through = " from its jump host" if via else ""
         raise LinkError(f"cannot reach {settings.name}{through} ({reason}): {advice}") from error
     connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    if hasattr(socket, "TCP_USER_TIMEOUT"):  # else paramiko would wait for ever on a full buffer
+    if hasattr(socket, "TCP_USER_TIMEOUT"):  # so that unanswered keep-alives end the connection
         connection.setsockopt(
             socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, 2000 * int(STALL_SECONDS)
         )

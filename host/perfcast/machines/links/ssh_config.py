@@ -20,6 +20,7 @@ from perfcast.machines.links.link import STALL_SECONDS, last_words
 
 _USUAL_KEYS = ["~/.ssh/id_rsa", "~/.ssh/id_ecdsa", "~/.ssh/id_ed25519"]
 _USUAL_SECONDS = 15
+_CHECKING = {"ask": "ask", **dict.fromkeys(["accept-new", "no", "false", "off"], "accept")}
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ def settings_for(address: SshAddress) -> SshSettings:
         return next((each for each in found.get(name, []) if each != "none"), default)
 
     def is_on(name: str, default: str) -> bool:
-        return one(name, default) not in ("no", "false")
+        return one(name, default).lower() not in ("no", "false")
 
     host, port = one("hostname", address.host), address.port or int(one("port", "22"))
     user = address.user or one("user") or getpass.getuser()
@@ -82,7 +83,6 @@ def settings_for(address: SshAddress) -> SshSettings:
         "keyboard-interactive": "kbdinteractiveauthentication",
     }
     preferred = one("preferredauthentications", ",".join(switches)).split(",")
-    checking = {"ask": "ask", "yes": "strict", "true": "strict"}
     return SshSettings(
         host=host,
         port=port,
@@ -95,7 +95,7 @@ def settings_for(address: SshAddress) -> SshSettings:
         known_as=one("hostkeyalias", host if port == 22 else f"[{host}]:{port}").lower(),
         own_known_hosts=listed_paths("userknownhostsfile", "~/.ssh/known_hosts"),
         system_known_hosts=listed_paths("globalknownhostsfile", "/etc/ssh/ssh_known_hosts"),
-        host_key_checking=checking.get(one("stricthostkeychecking", "ask"), "accept"),
+        host_key_checking=_CHECKING.get(one("stricthostkeychecking", "ask").lower(), "strict"),
         hash_known_hosts=is_on("hashknownhosts", "no"),
         jumps=[parse_ssh_address(each) for each in expand(one("proxyjump")).split(",") if each],
         proxy_command=expand(one("proxycommand")) or None,
