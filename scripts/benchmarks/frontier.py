@@ -1,9 +1,9 @@
 """How good a live frontier is, and how the time to choose a measurement grows.
 
-usage: frontier.py [live] [scale]
+usage: frontier.py [xz] [gzip] [scale]      (by default xz and scale)
 
-PERFCAST_DATA names the folder of published measurements. The live search needs xz. Its target is
-at the address PERFCAST_TARGET, or else is this computer under a second name.
+`xz` and `gzip` search live, then measure everything. The target is at the address PERFCAST_TARGET,
+or else is this computer under a second name. `scale` includes published data from PERFCAST_DATA.
 """
 
 import json
@@ -24,26 +24,38 @@ import pandas as pd
 from perfcast import transfer_frontier
 from perfcast.frontier.dominance import optimal, regret
 
-BUDGET = 10
 OBJECTIVES = ["seconds", "size_bytes"]
+COMPRESSORS = {  # arguments, options, budget
+    "xz": (
+        "-T1 --lzma2=preset=6,dict=1MiB,mf={finder},mode={mode},nice={nice}",
+        {
+            "finder": ["hc3", "hc4", "bt2", "bt3", "bt4"],
+            "mode": ["fast", "normal"],
+            "nice": [8, 16, 32, 64, 128, 273],
+        },
+        10,
+    ),
+    "gzip": ("-{level} {rsync} -n", {"level": [*range(1, 10)], "rsync": ["", "--rsyncable"]}, 6),
+}
 CAMPAIGN = """
 repeat = 3
 events = []
 
 [[workload]]
-name = "xz"
-command = "xz -T1 --lzma2=preset=6,dict=1MiB,mf={finder},mode={mode},nice={nice} -c corpus.txt"
+name = "{name}"
+command = "{name} {arguments} -c corpus.txt"
 files = ["corpus.txt"]
-metrics = { size_bytes = "stdout-bytes" }
+metrics = {{ size_bytes = "stdout-bytes" }}
 
 [workload.options]
-finder = ["hc3", "hc4", "bt2", "bt3", "bt4"]
-mode = ["fast", "normal"]
-nice = [8, 16, 32, 64, 128, 273]
+{options}
 """
 
 
-def live() -> None:
+def live(compressor: str) -> None:
+    arguments, grid, budget = COMPRESSORS[compressor]
+    lines = "\n".join(f"{option} = {json.dumps(values)}" for option, values in grid.items())
+    campaign = CAMPAIGN.format(name=compressor, arguments=arguments, options=lines)
     with tempfile.TemporaryDirectory() as name:
         folder, address = Path(name), os.environ.get("PERFCAST_TARGET", "local")
 
@@ -54,17 +66,17 @@ def live() -> None:
 
         sources = sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))
         (folder / "corpus.txt").write_bytes(b"".join(map(Path.read_bytes, sources))[:200_000])
-        (folder / "xz.toml").write_text(CAMPAIGN)
+        (folder / "grid.toml").write_text(campaign)
         for machine in "target", "everything":  # one machine, but the truth gets runs of its own
-            perfcast("deploy", machine, address)
-        perfcast("run", "xz.toml", "--on", "local")
-        search = "frontier", "xz.toml", "--source", "local", "--target", "target", "--json"
+            perfcast("deploy", machine, address, "--accept-host-key")
+        perfcast("run", "grid.toml", "--on", "local")
+        search = "frontier", "grid.toml", "--source", "local", "--target", "target", "--json"
         objectives = [word for metric in OBJECTIVES for word in ("--minimize", metric)]
-        found = pd.DataFrame(json.loads(perfcast(*search, *objectives, "--budget", BUDGET)))
-        perfcast("run", "xz.toml", "--on", "everything")
+        found = pd.DataFrame(json.loads(perfcast(*search, *objectives, "--budget", budget)))
+        perfcast("run", "grid.toml", "--on", "everything")
         runs = pd.DataFrame(json.loads(perfcast("export", "--json")))
 
-    options = ["finder", "mode", "nice"]
+    options = list(grid)
 
     def means(machine: str) -> np.ndarray:
         values = runs[runs["machine"] == machine].groupby(options)[OBJECTIVES].median()
@@ -72,12 +84,20 @@ def live() -> None:
 
     truth, spent = means("everything"), runs.groupby("machine")["seconds"].sum()
     error = np.abs(found["seconds"] / truth[:, 0] - 1)[~found["measured"]].mean()
-    print(f"xz on {address}: {len(found)} configurations, {optimal(truth).sum()} optimal.\n")
-    print("| Way | Measured | Time in xz | Listed | Regret | Error in time |")
+    print(
+        f"{compressor} on {address}: {len(found)} configurations, {optimal(truth).sum()} optimal.\n"
+    )
+    print("| Way | Measured | Time in runs | Listed | Regret | Error in time |")
     print("| --- | --- | --- | --- | --- | --- |")
     ways = [
         ("Measure everything", len(found), spent["everything"], optimal(truth), "-"),
-        ("`--budget 10`", BUDGET, spent["target"], found["optimal"].to_numpy(), f"{error:.1%}"),
+        (
+            f"`--budget {budget}`",
+            budget,
+            spent["target"],
+            found["optimal"].to_numpy(),
+            f"{error:.1%}",
+        ),
         ("Reuse the source's", 0, 0, optimal(means("local")), "-"),
     ]
     for way, measured, seconds, chosen, off in ways:
@@ -138,6 +158,6 @@ def scale() -> None:
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["live", "scale"]:
-        {"live": live, "scale": scale}[part]()
+    for part in sys.argv[1:] or ["xz", "scale"]:
+        scale() if part == "scale" else live(part)
         print()

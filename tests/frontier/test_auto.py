@@ -208,3 +208,36 @@ def test_a_large_space_that_the_source_has_sampled():
     )
     assert len(result.table) == 12**4
     assert (result.table["seconds"] / metrics(space, 5)["seconds"] - 1).abs().median() < 0.05
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("seed", range(16))
+def test_any_small_table_gives_a_consistent_result(seed):
+    """Constant, tiny, huge, signed and missing values, with one configuration or a few."""
+    rng = np.random.default_rng(seed)
+    palettes = [[0], [5], [0, 1], [-3, 0, 2.5], [1e-9, 1, 1e12], [1, 2, np.nan, np.inf], [-1, -2]]
+    first, second = (palettes[each] for each in rng.choice(len(palettes), 2))
+
+    def measure(_configuration):
+        return [{"a": rng.choice(first), "b": rng.choice(second)} for _ in range(1 + seed % 3)]
+
+    space = SPACE.sample(rng.choice([1, 2, 12]), random_state=seed)
+    known = space.head(rng.integers(1, 13)).to_dict("records")
+    runs = [each | run for each in known for run in measure(each)]
+    runs.append(known[0] | {"a": first[0], "b": second[0]})
+    table = transfer(
+        pd.DataFrame(runs).assign(machine="laptop"),
+        minimize=["a"],
+        maximize=["b"],
+        space=space,
+        measure=measure,
+        budget=5,
+        suggest=2,
+    ).table
+    working = table[~table["failed"]]
+    assert np.isfinite(working[["a", "b"]]).all(axis=None)
+    assert not (working["a"] < working["a_low"]).any()
+    assert not (working["a"] > working["a_high"]).any()
+    assert table["probability"].between(0, 1).all()
+    assert table["optimal"].any() or not working["measured"].any()
+    assert table["frontier_point"][table["optimal"]].notna().all()

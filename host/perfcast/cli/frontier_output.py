@@ -106,8 +106,8 @@ def _print_rows(result: Frontier, table: pd.DataFrame, labels: list[str]) -> Non
     if sum(max(map(len, [name, *cells])) + 2 for name, cells in columns) > results.width:
         together = ("options", [settings(row, varied) for row in rows])
         columns = [("#", labels), together, *values.items()]
-    headers, cells = zip(*columns, strict=True)
-    print_table(headers, zip(*cells, strict=True))
+    headers, contents = zip(*columns, strict=True)
+    print_table(headers, zip(*contents, strict=True))
     say("")
     if fixed := [name for name in result.options if name not in varied]:
         say(f"All have {settings(rows[0], fixed)}")

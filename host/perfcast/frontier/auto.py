@@ -1,6 +1,10 @@
 """The default method: the source's values, corrected by a process that sees the options."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from perfcast.frontier.acquisition import most_promising, most_telling
 from perfcast.frontier.answer import Answer
@@ -19,6 +23,16 @@ from perfcast.frontier.sampling import spread
 FIRST_TO_EXPLORE = 3
 RIVALS_TO_CHOOSE = 100
 RIVALS_TO_REPORT = 400
+
+
+_THREAD_POOLS = ThreadpoolController()
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """Threads only slow these small matrices down. A caller's `measure` keeps its own."""
+    with _THREAD_POOLS.limit(limits=1):
+        yield
 
 
 class Auto:
@@ -51,6 +65,7 @@ class Auto:
         risk[on_target.rows] = 0
         return Outlook(self.question, beliefs, risk, on_target.tried, rivals, self._rng(on_target))
 
+    @_one_thread()
     def answer(self, on_target: Measurements) -> Answer:
         question, beliefs = self.question, self.beliefs(on_target)
         outlook = self.outlook(on_target, beliefs, RIVALS_TO_REPORT)
@@ -68,6 +83,7 @@ class Auto:
             source_values[:, column] = plain._read(forecast.metric, on_target)[0].values
         return Answer(outlook.values, source_values, front, points, doubts, notices)
 
+    @_one_thread()
     def choose(self, on_target: Measurements, count: int) -> list[int]:
         """What to measure next on the target: first what tells most, then what promises most."""
         outlook = self.outlook(on_target, self.beliefs(on_target), RIVALS_TO_CHOOSE + count)
@@ -82,6 +98,7 @@ class Auto:
             chosen += spread(self.question.space, rows, count - len(chosen), taken)
         return chosen
 
+    @_one_thread()
     def choose_on_source(self, count: int) -> list[int]:
         """The configurations that the source has yet to measure and that may be optimal there."""
         nothing = Measurements(self.on_source.runs[:0], self.on_source.tried[:0])

@@ -48,7 +48,7 @@ class Belief:
         mean[shared], variance[shared] = baseline.mean[shared], 0
         self.mean, self.deviation = mean[twin], np.sqrt(variance[twin])
         self.values = baseline.readings.restore(scale.undo(self.mean), twin, shared)
-        self.values = on_target.restore(self.values, twin, np.True_)
+        self.values = on_target.restore(self.values, twin)
 
     def interval(self) -> tuple[np.ndarray, np.ndarray]:
         """Holds the truth nine times in ten. With nothing from the target, there is none."""

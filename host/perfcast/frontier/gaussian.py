@@ -201,6 +201,6 @@ class Posterior:
 
     def covariance(self, rows: np.ndarray) -> np.ndarray:
         projected, means = self._project(rows)
-        stacked, apart = projected.reshape(-1, len(rows)), means - means.mean(axis=0)
+        stacked, apart = np.concatenate(projected), means - means.mean(axis=0)
         explained = (stacked.T @ stacked - apart.T @ apart) / len(means)
         return self._prior(rows, rows).mean(axis=0) - explained

@@ -50,7 +50,7 @@ class Readings:
     @classmethod
     def of(cls, runs: pd.Series, scale: Scale) -> "Readings":
         """From repetitions, indexed by their configuration's row."""
-        scaled = scale.apply(runs)
+        scaled = pd.Series(scale.apply(runs.to_numpy()), runs.index)
         by_row = scaled.groupby(level=0)
         off = (scaled - by_row.transform("median")).abs()
         # The larger of two estimates: a few repetitions can agree by chance, and short runs are
@@ -74,7 +74,9 @@ class Readings:
         _, first, back = np.unique(twin[self.rows], return_index=True, return_inverse=True)
         return bool((self.raw == self.raw[first][back]).all())
 
-    def restore(self, values: np.ndarray, twin: np.ndarray, exact: np.ndarray) -> np.ndarray:
+    def restore(
+        self, values: np.ndarray, twin: np.ndarray, exact: np.ndarray | bool = True
+    ) -> np.ndarray:
         """`values`, with the readings themselves where `exact`: scaling and back would round."""
         read = np.full(len(values), np.nan)
         read[twin[self.rows]] = self.raw

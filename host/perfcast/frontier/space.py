@@ -81,7 +81,7 @@ class Space:
     @cached_property
     def feature_names(self) -> list[str]:
         """A name for each column of `features`, such as "level" or "check=crc32"."""
-        names = []
+        names: list[str] = []
         for (name, texts), numbers in zip(self._texts.items(), self._numbers, strict=True):
             categories = [f"{name}={text}" for text in sorted(texts.unique())]
             names += categories if numbers is None else [name]

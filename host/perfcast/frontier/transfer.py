@@ -6,7 +6,6 @@ from textwrap import shorten
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import ThreadpoolController
 
 from perfcast.columns import successful
 from perfcast.errors import InputError, Notice, unknown
@@ -23,8 +22,6 @@ METHODS = ("auto", "paper", "paper-linear")
 MOST_SUGGESTIONS = 1_000
 
 
-# The matrices are small: threads only slow them down, and would make results depend on the machine.
-@ThreadpoolController().wrap(limits=1)
 def transfer_frontier(
     table: pd.DataFrame,
     *,
