@@ -1,16 +1,20 @@
 """The look that all charts share, as plotly.js takes it."""
 
 import html
+import re
 from collections.abc import Iterable, Sequence
+from math import floor, log10
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from perfcast.units import readable
+
 BLUE, ORANGE, GREY = "#2563c9", "#e0661b", "#98a2b3"
 PALETTE = (BLUE, ORANGE, "#12936f", "#b0459b", "#c9a100", "#3aa7d9", "#7a4b2a", "#475467")
 FONT = "Inter, system-ui, -apple-system, 'Segoe UI', Roboto, 'Liberation Sans', sans-serif"
-LONGEST_LABEL = 36
+LONGEST_LABEL = 44
 _LOG_SPAN = 6
 _GRID = {"gridcolor": "#eceff3", "zerolinecolor": "#c8cfd9", "automargin": True}
 
@@ -68,12 +72,26 @@ def metric_axis(metric: str, shown: ArrayLike, title: str = "") -> Part:
     numbers = np.asarray(shown, float)
     numbers = numbers[np.isfinite(numbers)]
     low, high = (numbers.min(), numbers.max()) if len(numbers) else (0, 0)
-    unit = "s" if metric.endswith(("seconds", "_s")) else "B" if metric.endswith("bytes") else ""
-    axis = titled(title or metric) | {"ticksuffix": unit}
-    axis["tickformat"] = "~s" if unit or high >= 1e4 else "~g"
+    axis = titled(title or metric)
     if 0 < low * _LOG_SPAN < high:
-        axis |= {"type": "log", "dtick": "D2" if high < low * 300 else 1}
-    return axis
+        steps = (1, 2, 5) if high < low * 300 else (1,)
+        powers = range(floor(log10(low)) - 1, floor(log10(high)) + 2)
+        ticks = [step * 10.0**power for power in powers for step in steps]
+        return axis | {
+            "type": "log",
+            "tickvals": ticks,
+            "ticktext": [_tick(metric, t) for t in ticks],
+        }
+    unit = "s" if metric.endswith(("seconds", "_s")) else "B" if metric.endswith("bytes") else ""
+    prefixed = high < 1 if unit == "s" else high >= 1e4
+    return axis | {"ticksuffix": unit, "tickformat": "~s" if prefixed else ",~g"}
+
+
+def _tick(metric: str, value: float) -> str:
+    text = readable(metric, value)
+    for zeros, prefix in (4, "T"), (3, "G"), (2, "M"):
+        text = re.sub(rf"(,000){{{zeros}}}$", f" {prefix}", text)
+    return text
 
 
 def titled(title: str, **more: Any) -> Part:

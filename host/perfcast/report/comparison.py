@@ -7,10 +7,11 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from perfcast.columns import metric_columns, successful
+from perfcast.columns import metric_columns, option_columns, successful
 from perfcast.errors import InputError, unknown
 from perfcast.tables.names import find, folded
 
+MOST_SIDE_BY_SIDE = 8  # machines
 _TIME_ENDINGS = ("seconds", "time", "_s", "_ms", "_us", "_ns")
 _STANDARD_ERRORS = 3.0  # medians are less certain than means, and repetitions are few
 
@@ -50,7 +51,8 @@ class Comparison:
         table = table[table["machine"].isin(machines) & table[metric].notna()]
         workloads = table["workload"] if "workload" in table else pd.Series("", table.index)
         codes, pairs = pd.MultiIndex.from_arrays([workloads, table["run_options"]]).factorize()
-        names = np.array([_name(*pair) for pair in pairs], object)
+        order = option_columns(table)
+        names = np.array([_name(workload, options, order) for workload, options in pairs], object)
         self.runs = pd.DataFrame(
             {
                 "machine": table["machine"],
@@ -82,14 +84,23 @@ class Comparison:
         return found
 
     def some_programs(self, most: int) -> list[str]:
-        """Every workload before a second configuration of any, the largest value first."""
-        programs = self.runs.drop_duplicates("program").set_index("program")
-        place = programs.groupby("workload").cumcount()
-        chosen = place.sort_values(kind="stable").index[:most]
-        size = self.medians.loc[chosen].bfill(axis=1).iloc[:, 0]
-        return list(size.sort_values(ascending=False, kind="stable").index)
+        """Every workload before a second configuration of any.
+
+        Those that ran on most machines come first, then those with the largest values.
+        """
+        workloads = self.runs.drop_duplicates("program").set_index("program")["workload"]
+        programs = pd.DataFrame(
+            {
+                "workload": workloads,
+                "machines": self.medians.iloc[:, :MOST_SIDE_BY_SIDE].count(axis=1),
+                "size": self.medians.bfill(axis=1).iloc[:, 0],
+            }
+        ).sort_values(["machines", "size"], ascending=False)
+        chosen = programs.groupby("workload").cumcount().sort_values(kind="stable").index[:most]
+        return list(programs.index[programs.index.isin(chosen)])
 
 
-def _name(workload: str, options: str) -> str:
-    settings = (f"{name}={value}" for name, value in sorted(json.loads(options).items()))
+def _name(workload: str, run_options: str, order: list[str]) -> str:
+    options = json.loads(run_options)
+    settings = (f"{name}={options[name]}" for name in order if name in options)
     return " ".join(filter(None, [workload, *settings])) or "(unnamed)"

@@ -43,21 +43,23 @@ def _answer(result: Frontier) -> str:
     if optimal.empty:
         return f"No configuration{conditions} was found on {result.target}."
 
-    def best(metric: str) -> str:
-        lowest = metric in result.minimize
-        row = _records(optimal.sort_values(metric, ascending=lowest).head(1))[0]
-        value = readable(metric, row[metric]) + ("" if _is_measured(result, row) else ", predicted")
-        extreme = "lowest" if lowest else "highest"
-        return f"{_settings(result, row)} has the {extreme} {metric} ({value})"
-
-    objectives = [*result.minimize, *result.maximize]
-    if len(objectives) == 1:
-        return f"On {result.target}{conditions}, {best(objectives[0])}."
-    share = f"{len(optimal):,} of {counted(len(result.table), 'configuration')}{conditions}"
-    verb = "is" if len(optimal) == 1 else "are"
-    return (
-        f"On {result.target}, {share} {verb} optimal: {', and '.join(map(best, objectives[:2]))}."
+    first, *others = [*result.minimize, *result.maximize]
+    rows = _records(optimal.sort_values(first, ascending=first in result.minimize))
+    best, last = rows[0], rows[-1]
+    if not others or len(rows) == 1:
+        found = ", ".join(f"{name} {readable(name, best[name])}" for name in (first, *others))
+        kind = "measured" if _is_measured(result, best) else "predicted"
+        return (
+            f"On {result.target}{conditions}, {_settings(result, best)} is best: {found} ({kind})."
+        )
+    share = f"{len(rows):,} of {counted(len(result.table), 'configuration')}{conditions}"
+    spans = (
+        f"{name} from {readable(name, best[name])} to {readable(name, last[name])}"
+        for name in (first, others[0])
     )
+    predicted = sum(not _is_measured(result, row) for row in rows)
+    caveat = f" ({predicted:,} of them predicted)" if predicted else ""
+    return f"On {result.target}, {share} are optimal{caveat}, with {' and '.join(spans)}."
 
 
 def _is_measured(result: Frontier, row: Row) -> bool:
@@ -165,7 +167,8 @@ def _best(result: Frontier, command_line: CommandLine) -> Table:
         rows.append(cells)
         previous = row["frontier_point"]
     headers = [header for header in rows[0] if any(row[header] for row in rows)]
-    caption = "A row marked = cannot be told from the numbered one above it, for noise."
+    equivalents = any(row["#"] == "=" for row in rows)
+    caption = "Noise cannot separate a row marked = from the numbered one above it." * equivalents
     if len(rows) < len(result.points):
         caption += f" `perfcast frontier --json` has {len(result.points) - len(rows):,} more."
     numbers = range(headers.index("Values") + 1, len(headers))

@@ -39,11 +39,13 @@ def machines_table(table: pd.DataFrame, comparison: Comparison, facts: Facts) ->
                 "Relative": relative if comparison.ratios else "",
             }
         )
-    headers = [header for header in rows[0] if any(row[header] for row in rows)]
+    headers = [header for header in rows[0] if any(row[header] not in ("", "-") for row in rows)]
     caption = (
         f"Noise is the standard deviation of {comparison.metric} over a program's repetitions, as "
         "a share of their mean: that of the median program, and of the worst."
     )
+    if "Typical noise" not in headers:
+        caption = "No program was repeated, so the noise is not known."
     cells = [[row[header] for header in headers] for row in rows]
     return Table("Machines", headers, cells, range(headers.index("Runs"), len(headers)), caption)
 
@@ -57,8 +59,10 @@ def machine_notices(table: pd.DataFrame, metric: str, machines: list[str]) -> li
     for name in machines:
         runs = table[table["machine"] == name]
         if failed := len(runs) - len(successful(runs)):
-            problem = f"{counted(failed, 'run')} on {name} failed or timed out, and are left out"
-            notices.append(Notice(problem, "`perfcast export` tells why in run_detail"))
+            problem = f"{counted(failed, 'run')} on {name} failed or timed out"
+            notices.append(
+                Notice(problem, "no figure here counts such runs; `perfcast export` tells why")
+            )
         notices += noise.review(Machine(name, ""), list(runs_of(runs.tail(MOST_RUNS_REVIEWED))))
     counts = table[table["machine"].isin(machines) & table[metric].notna()]
     ways = (len(_distinct(counts, column)) for column in ("run_counters", "run_scope"))

@@ -96,7 +96,7 @@ def _error_per_program(model: Model, held: pd.DataFrame) -> Chart:
         x = charts.label_axis(list(held["workload"]), tickangle=-50, showgrid=False)
     else:
         x = charts.titled("programs, in order of error", showticklabels=False, zeroline=False)
-    y = charts.titled("error", tickformat="+,.3~%")
+    y = charts.titled("error", tickformat=",.3~%")
     figure = charts.figure(traces, x | {"showgrid": False}, y, barmode="overlay", bargap=0.15)
     return Chart("Error per program", "Above zero, the prediction was too high.", figure)
 
@@ -111,6 +111,7 @@ def _error_against_size(model: Model) -> Chart:
         trace = charts.points(f"{name} error", curve["size"], curve[name], hovers, colour)
         traces.append(trace | {"mode": "lines+markers"})
     y = charts.metric_axis("", curve[["mean", "worst"]], "error") | {"tickformat": ",.3~%"}
+    y.pop("ticktext", None)
     figure = charts.figure(
         traces, charts.titled("events", dtick=1), y | {"rangemode": "tozero"}, 440
     )
@@ -142,7 +143,7 @@ def _correlations(model: Model) -> Chart:
     small = {"showgrid": False, "tickfont": {"size": 9 if len(names) > 20 else 11}}
     x, y = charts.label_axis(names, tickangle=-55) | small, charts.rows_axis(names) | small
     some = f"{len(names)} of the {len(matrix)} columns" if len(names) < len(matrix) else "columns"
-    caption = f"Across programs, between {some} of {model.host}. The chosen ones come first."
+    caption = f"Between {some} of the host, across programs; chosen ones first."
     return Chart("Correlation of events", caption, charts.figure([trace], x, y, 440))
 
 

@@ -5,12 +5,11 @@ import pandas as pd
 
 from perfcast.errors import InputError, unknown
 from perfcast.report import charts
-from perfcast.report.comparison import Comparison, choose_metric, is_time
+from perfcast.report.comparison import MOST_SIDE_BY_SIDE, Comparison, choose_metric, is_time
 from perfcast.report.machines import Facts, machine_notices, machines_table, times
 from perfcast.report.parts import Chart, Section, Table, counted, percent
 from perfcast.units import readable
 
-MOST_MACHINES = len(charts.PALETTE)  # in the chart of runs
 MOST_PROGRAMS = 300
 MOST_REPETITIONS = 15
 ROW_PIXELS = 20
@@ -33,7 +32,7 @@ def runs_section(
     comparison = Comparison(table, choose_metric(table, metric), machines)
     if comparison.runs.empty:
         raise InputError("every run failed: `perfcast export` tells why in run_detail")
-    programs, shown = comparison.some_programs(MOST_PROGRAMS), machines[:MOST_MACHINES]
+    programs, shown = comparison.some_programs(MOST_PROGRAMS), machines[:MOST_SIDE_BY_SIDE]
     noise = comparison.noise.stack().dropna()
     key_figures = [
         (f"{len(machines):,}", "machine" if len(machines) == 1 else "machines"),
@@ -64,9 +63,12 @@ def _answer(comparison: Comparison) -> str:
     as_much = "as long as" if is_time(metric) else f"the {metric} of"
     if len(ratios) > 1:
         ordered = sorted(ratios, key=lambda name: ratios[name].typical)
-        least, most = (f"{times(ratios[n].typical)} ({n})" for n in (ordered[0], ordered[-1]))
-        verb = "take" if is_time(metric) else "have"
-        return f"{len(ratios):,} machines {verb} from {least} to {most} times {as_much} {baseline}."
+        least, most = (
+            f"{times(ratios[name].typical)} ({name})" for name in (ordered[0], ordered[-1])
+        )
+        what = "time" if metric == "seconds" else metric
+        others = f"the {what} of {len(ratios):,} other machines"
+        return f"Relative to {baseline}, {others} ranges from {least} to {most}."
     ((machine, ratio),) = ratios.items()
     verb = "takes" if is_time(metric) else "has"
     answer = f"{machine} {verb} {times(ratio.typical)} times {as_much} {baseline}"
@@ -105,7 +107,9 @@ def _runs_chart(comparison: Comparison, programs: list[str], machines: list[str]
             charts.hover(program, f"{machine}: {readable(metric, value)}")
             for program, value in zip(own["program"], own["value"], strict=True)
         )
-        y = own["program"].map(rows) + 0.6 * ((place + 0.5) / len(machines) - 0.5)
+        y = np.array([rows[name] for name in own["program"]]) + 0.6 * (
+            (place + 0.5) / len(machines) - 0.5
+        )
         colour = charts.PALETTE[place]
         traces.append(charts.points(machine, own["value"], y, hovers, colour, opacity=0.6))
     x = charts.metric_axis(metric, runs["value"]) | {"side": "top", "title": None}

@@ -76,7 +76,8 @@ class Database:
             except sqlite3.OperationalError:
                 # SQLite reads through side files, which a read-only folder or a full disk
                 # cannot take. Without a log there is no writer, and the file alone is whole.
-                if create or Path(f"{self.path}-wal").exists():
+                log = Path(f"{self.path}-wal")
+                if create or (log.exists() and log.stat().st_size):
                     raise
                 self._connection.close()
                 self._connection = self._connect("?immutable=1")

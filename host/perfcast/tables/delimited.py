@@ -30,7 +30,7 @@ def read_delimited(data: bytes) -> tuple[pd.DataFrame, str]:
     headers = {separator: _header(sample) for separator, sample in samples.items()}
     separator = max(SEPARATORS, key=lambda each: _fit(headers[each][1], samples[each]))
     first_line, names = headers[separator]
-    if not names:
+    if not names or (len(names) == 1 and set(names[0]) & set(SEPARATORS)):
         raise InputError(
             "it has no header row of column names: give a table, or the output of perf stat or "
             "hyperfine"

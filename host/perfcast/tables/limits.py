@@ -31,6 +31,8 @@ def read_within_limits(path: Path) -> bytes:
     size = lines = 0
     with path.open("rb") as file:
         while chunk := file.read(_CHUNK):
+            if not chunks and not chunk.strip(b"\0"):
+                raise InputError("it is not text, and holds only zero bytes: write it again")
             chunks.append(chunk)
             size += len(chunk)
             check(size, MOST_BYTES, "bytes")

@@ -69,10 +69,11 @@ def values_of(texts: list[str], mark: str) -> list[str | int | float | bool]:
     """An option's distinct values. Text stays text where a number would lose some of it."""
     if texts and all(text.lower() in ("true", "false", "") for text in texts):
         return [text and text.lower() == "true" for text in texts]
-    numbers = [None if re.match(r"\+|-?0\d", text) else number(text, mark) for text in texts]
-    found = [each for each in numbers if each is not None]
-    if len(set(found)) < len(found):  # the versions 1.1 and 1.10
+    numbers = [number(text, mark) for text in texts]
+    fractions = [each for each in numbers if each and each % 1]
+    versions = len(set(fractions)) < len(fractions)  # 1.1 and 1.10
+    if versions or any(re.fullmatch(r"\+\d+|0\d+", text) for text in texts):
         return list(texts)
-    if all(each % 1 == 0 and abs(each) < 2**63 for each in found):
+    if not fractions and all(abs(each or 0) < 2**63 for each in numbers):
         numbers = [each if each is None else int(each) for each in numbers]
     return [text if each is None else each for text, each in zip(texts, numbers, strict=True)]

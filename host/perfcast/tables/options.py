@@ -39,7 +39,8 @@ class Configurations:
         codes, texts = pd.factorize(cells)
         as_found = values_of(list(texts), mark), values_of(list(texts), ".")
         values = min(as_found, key=lambda each: sum(isinstance(value, str) for value in each))
-        empty_is_value = any(value and isinstance(value, str) for value in values)
+        kinds = {isinstance(value, str) for value in values if value != ""}
+        empty_is_value = kinds != {False}
         combined, pairs = pd.factorize(self._codes * len(values) + codes)
         self._codes = pd.Series(combined, cells.index)
         self._sets = [

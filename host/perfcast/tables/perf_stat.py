@@ -19,7 +19,7 @@ _TEXT_COUNT = re.compile(
 )
 _TEXT_SHARE = re.compile(rf"[(\[] *({_DECIMAL})%[)\]] *$")
 _CSV_COUNT = re.compile(
-    rf"(?P<value>{_ABSENT}|{_DECIMAL}(?:[eE][-+]?\d+)?)(?P<s>[^\w.])(?P<unit>[A-Za-z]*)(?P=s)"
+    rf"(?<!\d)(?P<value>{_ABSENT}|{_DECIMAL}(?:[eE][-+]?\d+)?)(?P<s>[^\w.])(?P<unit>[A-Za-z]*)(?P=s)"
     r"(?P<event>[A-Za-z](?:[\w.-]*/[^/]*/\w*|[\w.:=-]*))(?P=s)"
     rf"(?:{_DECIMAL}%(?P=s))?\d+(?P=s)(?P<share>(?:100|\d\d?)[.,]\d\d)(?!\d)"
 )

@@ -64,7 +64,7 @@ def _digest(identity: list[str], cells: dict[str, Any], likeness: dict[str, str]
 def _check_keys(table: pd.DataFrame) -> None:
     if "run_key" not in table:
         return
-    shared = table[table["run_key"].duplicated(keep=False) & table["run_key"].notna()]
+    shared = table[table["run_key"].duplicated(keep=False) & table["run_key"].fillna("").ne("")]
     different = shared.drop_duplicates()["run_key"]
     if len(twice := different[different.duplicated()]):
         raise InputError(

@@ -98,7 +98,7 @@ def _guess_options(
     unclear = [name for name in options if _numbers_and_gaps(body[name])]
     if doubtful := [name for name in body if name in (*guessed, *unclear)]:
         problem = f"numbers in {', '.join(doubtful)} are taken as options, not as measurements"
-        notify(Notice(problem, "to choose, name each option with `import --option NAME`"))
+        notify(Notice(problem, "to choose, name each option with --option NAME"))
     return options + guessed
 
 

@@ -1,3 +1,0 @@
-from perfcast.whole_file import whole_file
-
-__all__ = ["whole_file"]

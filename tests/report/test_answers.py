@@ -1,0 +1,141 @@
+import json
+
+import pandas as pd
+import pytest
+
+import perfcast as library
+from perfcast.errors import InputError
+from perfcast.report.frontier import frontier_section
+from perfcast.report.runs import MOST_PROGRAMS, MOST_REPETITIONS, runs_section
+from perfcast.run import Run
+from perfcast.store import table_of
+
+
+def table(*rows, metric="seconds", status="ok", **about):
+    """Each row is a machine, a workload and its values."""
+    return table_of(
+        Run("", machine, workload, metrics={metric: value}, status=status, about=about)
+        for machine, workload, *values in rows
+        for value in values
+    )
+
+
+def section(runs, facts=None, machines=(), metric=None):
+    found = runs_section(runs, facts or {}, list(machines), metric)
+    json.dumps([getattr(block, "figure", None) for block in found.blocks], allow_nan=False)
+    return found
+
+
+@pytest.mark.parametrize(
+    ("rows", "answer"),
+    [
+        ([("pi", "xz", 1, 2, 9)], "On pi, the median time of xz is 2 s."),
+        (
+            [("pi", "a", 0.0), ("pi", "b", 3)],
+            "On pi, the median time of 2 programs is from 0 ns to 3 s.",
+        ),
+        (
+            [("pi", "a", 1), ("vm", "b", 3)],
+            "On 2 machines, the median time of 2 programs is from 1 s to 3 s.",
+        ),
+        (
+            [("vm", "a", 1), ("vm", "b", 1), ("vm", "c", 99), ("pi", "a", 2), ("pi", "b", 8)],
+            "pi takes 4.00 times as long as vm over 2 programs (from 2.00 to 8.00).",
+        ),
+        (
+            [("vm", "a", 0.9, 1, 1.1), ("pi", "a", 0.95, 1.05, 1.15)],
+            "pi takes 1.05 times as long as vm, which is within the noise.",
+        ),
+        (
+            [("vm", "a", 2), ("pi", "a", 8), ("big", "a", 1)],
+            "Relative to vm, the time of 2 other machines ranges from 0.500 (big) to 4.00 (pi).",
+        ),
+    ],
+)
+def test_the_answer_on_runs(rows, answer):
+    assert section(table(*rows)).answer == answer
+
+
+def test_machines_are_described_with_their_noise_and_failures():
+    good = table(("pi", "xz", 0.9, 1, 1.1), run_facts="f", run_counters="simulated")
+    runs = pd.concat(
+        [good, table(("pi", "xz", 60), ("dead", "xz", 60), status="timeout")], ignore_index=True
+    )
+    found = section(runs, {"f": {"model": "Cortex-A53", "cores": 4}})
+    assert found.answer == "On pi, the median time of xz is 1 s."
+    assert found.blocks[0].rows[0] == [
+        "pi",
+        "Cortex-A53, 4 cores",
+        "simulated",
+        "4",
+        "1",
+        "10.0%",
+        "10.0%",
+    ]
+    assert "1 run on pi failed" in found.notices[0].problem
+
+
+def test_counts_of_different_kinds_come_with_a_warning():
+    kinds = [("vm", "simulated"), ("pi", "pmu")]
+    parts = [
+        table((name, "a", 5), metric="instructions", run_counters=kind) for name, kind in kinds
+    ]
+    (notice,) = section(pd.concat(parts, ignore_index=True)).notices
+    assert "counted in different ways (simulated and hardware)" in notice.problem
+
+
+def test_a_large_table_is_thinned_and_keeps_its_extremes():
+    rows = [("pi", f"w{number}", 1) for number in range(MOST_PROGRAMS + 5)]
+    chart = section(table(("pi", "many", *range(1, 1001)), *rows)).blocks[1]
+    drawn = chart.figure["data"][0]["x"]
+    assert (len(drawn), max(drawn)) == (MOST_PROGRAMS - 1 + MOST_REPETITIONS, 1000)
+    assert "300 of the 306 programs" in chart.caption
+
+
+def test_wrong_requests_are_refused():
+    runs = table(("pi", "xz", 1))
+    with pytest.raises(InputError, match="did you mean 'pi'"):
+        section(runs, machines=["pii"])
+    with pytest.raises(InputError, match="did you mean 'seconds'"):
+        section(runs, metric="secs")
+    with pytest.raises(InputError, match="every run failed"):
+        section(table(("pi", "xz", 1), status="failed"))
+
+
+@pytest.mark.parametrize(
+    ("request_", "answer"),
+    [
+        ({"minimize": ["seconds"]}, "On pi, level=1 is best: seconds 3 s (measured)."),
+        (
+            {"minimize": ["seconds"], "maximize": ["score"]},
+            "On pi, 4 of 4 configurations are optimal (1 of them predicted), "
+            "with seconds from 3 s to 12 s and score from -1 to 2.",
+        ),
+        (
+            {"minimize": ["seconds"], "where": ["score>5"]},
+            "No configuration with score>5 was found on pi.",
+        ),
+        (
+            {"minimize": ["seconds"], "method": "paper"},
+            "On pi, level=1 is best: seconds 3 s (predicted).",
+        ),
+    ],
+)
+def test_the_answer_on_a_frontier(request_, answer):
+    rows = [("vm", n, n, n - 2) for n in (1, 2, 3, 4)] + [
+        ("pi", n, 3 * n, n - 2) for n in (1, 3, 4)
+    ]
+    runs = pd.DataFrame(rows, columns=["machine", "level", "seconds", "score"])
+    result = library.transfer_frontier(
+        runs, source="vm", target="pi", options=["level"], **request_
+    )
+    found = frontier_section(result, lambda _configuration: None)
+    assert found.answer == answer
+    json.dumps(found.blocks[0].figure, allow_nan=False)
+
+
+def test_a_report_on_a_file_needs_no_store(perfcast, tmp_path):
+    (tmp_path / "pi.txt").write_text("2000000000,ns,duration_time,1,100.00,,\n")
+    assert perfcast("report", "--data", "pi.txt").stdout == "On pi, the median time of pi is 2 s.\n"
+    assert sorted(each.name for each in tmp_path.iterdir()) == ["pi.txt", "report.html"]
+    assert "also an input" in perfcast.error("report", "--data", "pi.txt", "-o", "pi.txt")

@@ -1,0 +1,97 @@
+import pytest
+
+from perfcast.errors import InputError
+from perfcast.run import Run
+from perfcast.store import Store, table_of
+from perfcast.tables import importing, read_table
+from perfcast.tables.writing import write_table
+
+TABLE = "machine,workload,level,seconds\npi,xz,6,1.5\npi,xz,6,1.5\n"
+
+
+@pytest.fixture
+def bring(tmp_path):
+    def bring(*tables, correct=False):
+        bring.notices = []
+        return importing.store_tables(
+            tables, tmp_path / "perfcast.db", correct, bring.notices.append
+        )
+
+    return bring
+
+
+def stored(folder):
+    with Store(folder / "perfcast.db") as store:
+        return store.table()
+
+
+def test_an_import_is_all_or_nothing_and_adds_nothing_twice(perfcast, tmp_path):
+    (tmp_path / "a.csv").write_text(TABLE)
+    (tmp_path / "b.csv").write_text(TABLE + "pi,xz,6,slow\n")
+    (tmp_path / "perf.txt").write_text("5,,cpu-cycles,100,100.00,,\n")
+    assert "b.csv: line 4 has 'slow'" in perfcast.error("import", "a.csv", "b.csv")
+    assert not (tmp_path / "perfcast.db").exists()
+    done = perfcast("import", "a.csv", "perf.txt", "a.csv", "--machine", "vm")
+    assert done.stdout.startswith("Added 3 runs to perfcast.db; 2 were there.")
+    assert perfcast.json("import", "a.csv")["new"] == 0
+    assert list(stored(tmp_path)["machine"]) == ["pi", "pi", "vm"]
+
+
+def test_a_file_that_has_grown_adds_its_new_rows(bring, read):
+    assert bring(read(TABLE)) == 2
+    assert bring(read(TABLE + "pi,xz,6,1.5\npi,xz,6,2\n")) == 2
+    assert bring(read("seconds,notes,level,workload,machine\n1.5,fine,6,xz,pi\n")) == 0
+
+
+def test_naming_the_options_corrects_an_earlier_import(bring, read, tmp_path):
+    bring(read(TABLE))
+    assert bring(read(TABLE, options=["level"]), correct=True) == 0
+    assert list(stored(tmp_path)["run_options"]) == ['{"level":6}'] * 2
+
+
+def test_a_fault_in_the_last_table_stores_nothing(bring, read, tmp_path):
+    clash = read("machine,seconds,run_key\npi,1,a-0\npi,2,a-0\n")
+    with pytest.raises(InputError, match="different rows have the run_key 'a-0'"):
+        bring(read(TABLE), clash)
+    assert stored(tmp_path).empty
+
+
+def test_versions_of_a_command_are_never_mixed(bring, tmp_path):
+    def measured(series, version):
+        return table_of(
+            [Run(f"{series}-0", "pi", "xz", metrics={"seconds": 1}, about={"run_hash": version})]
+        )
+
+    bring(measured("mine", "1"))
+    bring(measured("yours", "1"))
+    assert (list(stored(tmp_path)["run_key"]), bring.notices) == (["mine-0", "yours-0"], [])
+    bring(measured("rebuilt", "2"))
+    assert "2 runs are superseded" in str(bring.notices[0])
+    bring(measured("mine", "1"))
+    assert list(stored(tmp_path)["run_key"]) == ["rebuilt-0"]
+
+
+def test_another_store_comes_with_its_facts(bring, tmp_path):
+    with Store(tmp_path / "other.db") as other:
+        name = other.save_facts({"model": "A53"})
+        other.add([Run("a-0", "pi", "xz", metrics={"seconds": 1}, about={"run_facts": name})])
+    assert bring(read_table(tmp_path / "other.db")) == 1
+    with Store(tmp_path / "perfcast.db") as store:
+        assert store.facts(name) == {"model": "A53"}
+
+
+def test_a_machine_in_an_export_can_be_renamed(read, tmp_path):
+    with (tmp_path / "runs").open("wb") as file:
+        write_table(table_of([Run("a-0", "local", "xz", metrics={"seconds": 1})]), file, "csv")
+    notices = []
+    importing.review([read_table(tmp_path / "runs", "bob")], "bob", notices.append)
+    assert "--column old_machine=machine" in str(notices[0])
+    table = read_table(tmp_path / "runs", "bob", {"old_machine": "machine"})
+    assert table.loc[0, ["machine", "old_machine"]].tolist() == ["bob", "local"]
+
+
+def test_export_writes_what_its_suffix_says(perfcast, bring, read, tmp_path):
+    bring(read(TABLE))
+    perfcast("export", "-o", "runs.PARQUET")
+    assert (tmp_path / "runs.PARQUET").read_bytes().startswith(b"PAR1")
+    assert "also an input" in perfcast.error("export", "-o", "perfcast.db")
