@@ -5,7 +5,9 @@ import re
 import shutil
 import socket
 import subprocess
+import termios
 import threading
+import tty
 
 import paramiko
 import pytest
@@ -16,6 +18,7 @@ from perfcast.machines.links import Login
 from perfcast.machines.links.ssh_auth import Authentication
 from perfcast.machines.links.ssh_config import settings_for
 from support import need
+from support.campaigns import write_campaign
 from support.relay import Relay
 from support.servers import (
     free_port,
@@ -150,7 +153,7 @@ def test_questions_on_a_terminal(laptop, perfcast):
     laptop.known_hosts.unlink()
     laptop.configure(f"IdentityFile {laptop.authorize('locked', 'ed25519', 'sesame', '-a', '1')}")
     env = {**perfcast.env, **laptop.env}
-    deploy = [perfcast.program, "deploy", "b", "board"]
+    deploy = [perfcast.program, "deploy", "b", "board", "--shared"]
     with on_terminal(*deploy, cwd=perfcast.folder, env=env) as terminal:
         assert "SHA256:" in terminal.expect("Trust it? [y/N]")
         terminal.type("y\r")
@@ -159,6 +162,13 @@ def test_questions_on_a_terminal(laptop, perfcast):
             terminal.type(f"{typed}\r")
         assert "sesame" not in terminal.expect("is ready")
     assert not any(b"sesame" in each.read_bytes() for each in perfcast.folder.glob("perfcast.db*"))
+
+    run = [perfcast.program, "run", write_campaign(perfcast.folder, "true"), "--on", "b"]
+    with on_terminal(*run, cwd=perfcast.folder, env=env) as terminal:
+        terminal.expect("Passphrase for")
+        terminal.type("\x03")
+        terminal.expect("Stopped")
+        assert termios.tcgetattr(terminal.master)[tty.LFLAG] & termios.ECHO
 
 
 def test_a_server_that_asks_for_the_password_by_keyboard_interactive(laptop, sshd, monkeypatch):

@@ -1,14 +1,18 @@
 """Passwords and questions. Nothing typed is ever written to a file."""
 
-import getpass
 import os
+import signal
+import termios
 import threading
+import tty
 from dataclasses import dataclass, field
 
 PASSWORD_VARIABLE = "PERFCAST_PASSWORD"
 
 _TERMINAL = "/dev/tty"
-_one_prompt = threading.Lock()
+_CTRL_C = b"\x03"
+_LONGEST_LINE = 4096
+_one_prompt, _interrupted = threading.Lock(), threading.Event()
 
 
 @dataclass
@@ -38,20 +42,38 @@ class Login:
         return bool(self._typed.pop(prompt, None))
 
     def ask(self, prompt: str) -> str | None:
-        if not self.can_ask:
-            return None
-        with _one_prompt:
-            try:
-                return getpass.getpass(f"{prompt}: ")
-            except EOFError:
-                return None
+        return _read_line(f"{prompt}: ", echo=False) if self.can_ask else None
 
     def confirm(self, question: str) -> bool:
-        if not self.can_ask:
-            return False
-        with _one_prompt, open(_TERMINAL, "r+b", buffering=0) as terminal:
-            terminal.write(f"{question} [y/N] ".encode())
-            return terminal.readline().strip().lower() in (b"y", b"yes")
+        answer = _read_line(f"{question} [y/N] ", echo=True) if self.can_ask else ""
+        return answer.strip().lower() in ("y", "yes")
+
+
+def _read_line(prompt: str, echo: bool) -> str:
+    """Signals reach only the main thread, so `getpass` in another outlasts Ctrl-C, with echo off.
+
+    Here Ctrl-C ends the line, and is passed on once the terminal is restored.
+    """
+    with _one_prompt, open(_TERMINAL, "r+b", buffering=0) as terminal:
+        if _interrupted.is_set():
+            raise KeyboardInterrupt
+        usual, asking = termios.tcgetattr(terminal), termios.tcgetattr(terminal)
+        asking[tty.LFLAG] &= ~(termios.ISIG | (0 if echo else termios.ECHO))
+        asking[tty.CC][termios.VEOL] = _CTRL_C
+        termios.tcsetattr(terminal, termios.TCSAFLUSH, asking)
+        try:
+            terminal.write(os.fsencode(prompt))
+            line = terminal.read(_LONGEST_LINE)
+        finally:
+            termios.tcsetattr(terminal, termios.TCSANOW, usual)
+        if not (echo and line.endswith(b"\n")):
+            terminal.write(b"\n")
+        if line.endswith(_CTRL_C):
+            if threading.current_thread() is not threading.main_thread():
+                _interrupted.set()  # other machines must not ask in turn
+                os.kill(os.getpid(), signal.SIGINT)
+            raise KeyboardInterrupt
+        return os.fsdecode(line).removesuffix("\n")
 
 
 def without_password() -> dict[str, str]:
