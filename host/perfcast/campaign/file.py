@@ -40,7 +40,8 @@ class Campaign:
 
 def find_campaign(name: str, preset: str | None = None, minutes: float | None = None) -> Campaign:
     """The suite, or a file. `preset` and `minutes` size the suite, in either."""
-    sizing = {key: value for key, value in [("preset", preset), ("minutes", minutes)] if value}
+    given = {"preset": preset, "minutes": minutes}
+    sizing = {key: value for key, value in given.items() if value is not None}
     if name == SUITE:
         return campaign_of({SUITE: sizing}, Path.cwd())
     return load_campaign(Path(name), sizing)

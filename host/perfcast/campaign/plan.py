@@ -67,10 +67,12 @@ def _configurations(
     for name in workloads if only is None else only:
         if not (workload := workloads.get(name)):
             raise unknown("workload", name, workloads)
-        chosen = workload.configurations() if only is None else map(workload.as_written, only[name])
-        added = [(workload, each) for each in chosen]
-        planned += added
-        runs += len(added) * workload.setting("repeat")
+        if only is None:
+            chosen = workload.configurations(most=MOST_JOBS + 1)
+        else:
+            chosen = list(map(workload.as_written, only[name]))
+        planned += [(workload, each) for each in chosen]
+        runs += len(chosen) * workload.setting("repeat")
         if len(planned) > MOST_JOBS or runs > MOST_RUNS:
             raise InputError(
                 f"with {name!r} the campaign is past the limit of {MOST_JOBS:,} configurations or "

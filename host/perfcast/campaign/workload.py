@@ -68,7 +68,8 @@ class Workload:
         """The number of combinations, before any is excluded."""
         return math.prod(map(len, self.options.values()))
 
-    def configurations(self) -> list[dict[str, OptionValue]]:
+    def configurations(self, most: int | None = None) -> list[dict[str, OptionValue]]:
+        """The combinations that no rule excludes, or the first `most` of them."""
         if self.grid_size > MOST_CONFIGURATIONS:
             raise InputError(
                 f"the options of {self.name!r} have {self.grid_size:,} combinations, past the "
@@ -76,8 +77,9 @@ class Workload:
             )
         grid = itertools.product(*self.options.values())
         chosen = (dict(zip(self.options, values, strict=True)) for values in grid)
-        if allowed := [each for each in chosen if not any(rule(each) for rule in self._rules)]:
-            return allowed
+        allowed = (each for each in chosen if not any(rule(each) for rule in self._rules))
+        if listed := list(itertools.islice(allowed, most)):
+            return listed
         raise InputError(f"the rules of {self.name!r} exclude every combination: loosen them")
 
     def as_written(self, configuration: Configuration) -> dict[str, OptionValue]:
@@ -86,12 +88,8 @@ class Workload:
             raise InputError(
                 f"the options of {self.name!r} are {list(self.options)}, not {list(configuration)}"
             )
-        return {
-            name: next(
-                (each for each in values if each == configuration[name]), configuration[name]
-            )
-            for name, values in self.options.items()
-        }
+        chosen = {name: configuration[name] for name in self.options}
+        return {name: self._values[name].get(value, value) for name, value in chosen.items()}
 
     def setting(self, name: str) -> Any:
         return getattr(self.table if name in self.table.model_fields_set else self.shared, name)
@@ -137,6 +135,10 @@ class Workload:
         listed = ", ".join(self.table.command or self.table.binary or self.table.sources)
         kind = "binary" if self.table.binary and not self.table.command else "command"
         raise InputError(f"there is a {kind} for {listed} and none for {name}: add one for it")
+
+    @cached_property
+    def _values(self) -> dict[str, dict[OptionValue, OptionValue]]:
+        return {name: {each: each for each in values} for name, values in self.options.items()}
 
     @cached_property
     def _rules(self) -> list[Rule]:

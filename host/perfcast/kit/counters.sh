@@ -81,21 +81,40 @@ find_anchor() {
     ! { localise $CYCLES && counts "$code"; } || anchor=$code
 }
 
-# trial EVENT...: what each does alone on a loop, and how many fit beside cycles.
+# trial EVENT...: how many fit beside cycles, and what each counts on a loop.
 trial() {
     counts $TASK_CLOCK --kernel
     printf 'trial kernel %s\n' "$json"
-    for event in $TASK_CLOCK "$@"; do
-        localise "$event" || continue
-        counts "$code"
-        printf 'trial %s %s\n' "$code" "$json"
-    done
+    note_trial $TASK_CLOCK
     { localise $BRANCHES && counts "$code"; } || localise $INSTRUCTIONS
     capacity=0 full=$anchor
     while [ $capacity -lt $MOST_COUNTERS ] && counts "${full:+$full,}$code"; do
         capacity=$((capacity + 1)) full=${full:+$full,}$code
     done
     echo "capacity $capacity"
+    [ -n "$anchor" ] || [ $capacity != 0 ] || return 0
+    group= size=0
+    for event; do
+        localise "$event" || continue
+        group=${group:+$group,}$code size=$((size + 1))
+        [ $size -lt $capacity ] || { try_group "$group"; group= size=0; }
+    done
+    [ -z "$group" ] || try_group "$group"
+}
+
+note_trial() {
+    counts "$1"
+    printf 'trial %s %s\n' "$1" "$json"
+}
+
+# Together, and then alone each event that opened but found no counter that suits it.
+try_group() {
+    note_trial "$1"
+    found=${json#*\"counts\":\[} errnos=${json#*\"count_errnos\":\[} rest=$1,
+    while [ -n "$rest" ]; do
+        case ${found%%[],]*}/${errnos%%[],]*} in null/0 | null/22) note_trial "${rest%%,*}" ;; esac
+        found=${found#*,} errnos=${errnos#*,} rest=${rest#*,}
+    done
 }
 
 # Those of these raw Arm events that the core says it has.

@@ -41,7 +41,8 @@ alive() { read -r pid <pid && read -r state <"/proc/$pid/stat" && [ "${state#*) 
 # After a reboot the number may be another process's, so its command line is checked.
 _STOP = f"""\
 {_IS_ALIVE}
-if alive 2>/dev/null && grep -q -F -e "$queue" "/proc/$pid/cmdline" && kill "$pid"; then
+if alive 2>/dev/null && tr -d '\\000' <"/proc/$pid/cmdline" | grep -q -F -e "$queue"; then
+    kill "$pid"
     while alive 2>/dev/null; do sleep 0.1 || sleep 1; done
 fi
 rm -f pid

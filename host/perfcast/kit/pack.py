@@ -20,7 +20,7 @@ from perfcast.kit.wishes import Wishes, imagined, wishes_for
 from perfcast.machines.machine import Machine
 from perfcast.machines.shell import Shell
 from perfcast.machines.toolchain import build_launcher
-from perfcast.store.whole_file import whole_file
+from perfcast.whole_file import whole_file
 from perfcast_agent import facts
 from perfcast_agent.generic_events import ARM_CODES, HARDWARE_EVENTS, RAW
 

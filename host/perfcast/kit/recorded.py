@@ -28,12 +28,18 @@ def recorded_machine(name: str, head: Mapping[str, list[str]]) -> Machine:
 
 
 class _Replay:
-    """Answers a trial of any events from what each did alone, and from how many fit."""
+    """Answers a trial of any events from what each did last, and from how many fit."""
 
     def __init__(self, trials: Sequence[str], capacity: int) -> None:
         results = {name: json.loads(text) for name, text in (t.split(" ", 1) for t in trials)}
         self._in_kernel = results.pop("kernel")
-        self._alone = {parse_code(code): result for code, result in results.items()}
+        self._seen = {
+            parse_code(code): (count, refusal)
+            for codes, result in results.items()
+            for code, count, refusal in zip(
+                codes.split(","), result["counts"], result["count_errnos"], strict=True
+            )
+        }
         self._room = capacity + 1  # cycles were beside them
 
     def run(
@@ -41,10 +47,9 @@ class _Replay:
     ) -> dict[str, Any]:
         if kernel:
             return self._in_kernel
-        untried = {"counts": [None], "count_errnos": [errno.ENOENT]}
-        alone = [self._alone.get(tuple(each), untried) for each in events]
+        seen = [self._seen.get(tuple(each), (None, errno.ENOENT)) for each in events]
         fits = sum(each[0] != SOFTWARE for each in events) <= self._room
         return {
-            "counts": [each["counts"][0] if fits else None for each in alone],
-            "count_errnos": [each["count_errnos"][0] for each in alone],
+            "counts": [count if fits else None for count, _ in seen],
+            "count_errnos": [refusal for _, refusal in seen],
         }

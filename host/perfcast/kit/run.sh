@@ -86,7 +86,7 @@ task() {
 
 # Two at once would clear each other's working folder.
 if read -r other 2>/dev/null <"$scratch/pid" && [ "$other" != $$ ] &&
-    grep -q run.sh "/proc/$other/cmdline" 2>/dev/null; then
+    tr -d '\000' 2>/dev/null <"/proc/$other/cmdline" | grep -q run.sh; then
     die "this kit is already running, as process $other"
 fi
 choose_cpus

@@ -7,7 +7,7 @@ import typer
 
 from perfcast.cli.output import tell
 from perfcast.errors import InputError
-from perfcast.store.whole_file import whole_file
+from perfcast.whole_file import whole_file
 
 
 def register(app: typer.Typer) -> None:
