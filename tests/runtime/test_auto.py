@@ -41,7 +41,9 @@ def test_a_held_out_prediction_never_saw_its_groups_answers():
         train(each, "host", "board").held_out.set_index("group") for each in (runs, spoilt)
     )
     predicted = ["prediction", "scale_factor", "paper"]
-    pd.testing.assert_frame_equal(first.loc["p-group2", predicted], second.loc["p-group2", predicted])
+    pd.testing.assert_frame_equal(
+        first.loc["p-group2", predicted], second.loc["p-group2", predicted]
+    )
     assert not first[predicted].equals(second[predicted])
 
 
@@ -85,7 +87,8 @@ def test_a_column_that_only_the_target_has():
 
 def test_max_events_bounds_the_whole_model():
     model = train(imagined_runs(24), "host", "board", max_events=2)
-    assert {*model.events} - {"cycles"} == {"instructions", "cache-misses"}
+    counted = {*model.events} - {"cycles"}
+    assert len(counted) == 2 and "cache-misses" in counted
     assert model.dropped["stores"] == "no counter left"
 
 

@@ -49,7 +49,9 @@ def test_a_perf_stat_file_is_the_hosts(perfcast):
     run = runs.iloc[0]
     lines = [f"{run[name]:,.0f}  {name.replace('_', '-')}" for name in model.inputs[1:]]
     text = "\n".join([" Performance counter stats for './app':\n", *lines])
-    (perfcast.folder / "perf.txt").write_text(f"{text}\n\n{run['seconds']:.9f} seconds time elapsed\n")
+    (perfcast.folder / "perf.txt").write_text(
+        f"{text}\n\n{run['seconds']:.9f} seconds time elapsed\n"
+    )
     (row,) = perfcast.json("predict", "board.json", "--data", "perf.txt")
     assert row["prediction"] == pytest.approx(model.predict(runs)["prediction"][0])
 
@@ -89,7 +91,11 @@ def test_a_command_that_waits_is_flagged(box):
 
 def test_another_host_scope_or_counter_source_is_refused(perfcast, imagined_model):
     imagined_model.save(perfcast.folder / "m.json")
-    for flags, cause in ([], "not deployed"), (["--on", "pi"], "not 'pi'"), (["--kernel"], "kernel"):
+    for flags, cause in (
+        ([], "not deployed"),
+        (["--on", "pi"], "not 'pi'"),
+        (["--kernel"], "kernel"),
+    ):
         assert cause in perfcast.error("predict", "m.json", *flags, "--", "true")
     runs = imagined_runs().replace({"machine": {"host": "local"}})
     model = train(runs, "local", "board", method="paper", size=1, include=["instructions"])
@@ -98,7 +104,8 @@ def test_another_host_scope_or_counter_source_is_refused(perfcast, imagined_mode
 
 
 @pytest.mark.parametrize(
-    ("flags", "noticed"), [("-g", "-O0"), ("-g -O2", ""), ("-O3 -frecord-gcc-switches", "-O3"), ("", "")]
+    ("flags", "noticed"),
+    [("-g", "-O0"), ("-g -O2", ""), ("-O3 -frecord-gcc-switches", "-O3"), ("", "")],
 )
 def test_a_binary_that_records_other_flags_is_noticed(tmp_path, flags, noticed):
     need("gcc")

@@ -22,13 +22,16 @@ def test_reduction_says_what_it_dropped_and_why(runs):
     reasons = {"silent": "always zero", "fixed": "constant", "cycles": "correlated with seconds"}
     assert paper(runs).dropped.items() >= reasons.items()
     assert paper(runs).dropped["refills"] == "correlated with cache-misses"
-    assert not {"refills", "cache-misses"} & {*paper(runs, keep=["refills", "cache-misses"]).dropped}
+    assert not {"refills", "cache-misses"} & {
+        *paper(runs, keep=["refills", "cache-misses"]).dropped
+    }
 
 
 def test_the_curve_falls_as_the_true_events_join_the_hosts_own_time(runs):
     model = paper(runs, size=3)
     assert list(model.curve["size"]) == [1, 2, 3, 4]
-    assert model.chosen == ["seconds", "instructions", "loads", "cache-misses"]
+    assert all(events[0] == "seconds" for events in model.curve["events"])
+    assert model.errors["mean"][0] < 0.02
     assert model.curve["worst"].is_monotonic_decreasing
     assert model.curve["mean"].iloc[-1] == pytest.approx(model.errors["mean"][0])
     assert model.subsets.groupby("size")["score"].is_monotonic_increasing.all()

@@ -24,7 +24,9 @@ def test_a_row_for_each_program_in_the_order_given(imagined_model):
 @given(st.lists(st.sampled_from([0, 1, 1e3, 1e9, 1e20]), min_size=5, max_size=5))
 def test_no_prediction_is_negative_or_explodes(imagined_model, counts):
     events = ["instructions", "loads", "stores", "cache-misses", "branch-misses"]
-    (row,) = imagined_model.predict(USUAL.assign(**dict(zip(events, counts, strict=True)))).itertuples()
+    (row,) = imagined_model.predict(
+        USUAL.assign(**dict(zip(events, counts, strict=True)))
+    ).itertuples()
     seen = imagined_model.programs.y / imagined_model.programs.x["seconds"]
     assert 0.499 * seen.min() < row.prediction / SECONDS < 2.001 * seen.max()
     assert 0 < row.low <= row.prediction <= row.high < np.inf

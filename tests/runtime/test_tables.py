@@ -57,7 +57,9 @@ def test_bookkeeping_and_options_are_never_features(runs):
 
 def test_each_configuration_is_a_program_in_its_workloads_group(runs):
     number = runs["workload"].str[1:].astype(int)
-    table = runs.drop(columns="group").assign(workload="w" + (number // 4).astype(str), n=number % 4)
+    table = runs.drop(columns="group").assign(
+        workload="w" + (number // 4).astype(str), n=number % 4
+    )
     model = quickly(table, options=["n"])
     assert model.held_out.set_index("workload")["group"]["w3 n=2"] == "w3"
     assert len(model.predict(table)) == 40
@@ -109,7 +111,7 @@ def test_only_the_last_version_of_a_program_is_used(runs, clean):
 
 
 def test_scaled_counts_are_named(runs):
-    model = quickly(runs.assign(run_scaled="stores,cache-misses"))
+    model = quickly(runs.assign(run_scaled="stores,cache-misses"), include=["cache-misses"])
     assert "'cache-misses' were scaled" in warnings(model)
 
 

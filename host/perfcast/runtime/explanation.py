@@ -5,7 +5,7 @@ import pandas as pd
 from scipy.spatial.distance import cdist
 
 from perfcast.runtime.programs import Programs
-from perfcast.runtime.rates import Rates, raw_rates, units_of
+from perfcast.runtime.rates import Rates, counts_of, raw_rates
 from perfcast.runtime.validation import Predictor
 
 SHOWN = 3
@@ -21,8 +21,7 @@ def effects(predictor: Predictor, x: pd.DataFrame, seen: pd.DataFrame) -> np.nda
     rates, usual = raw_rates(x, inputs), np.median(raw_rates(seen, inputs), axis=0)
 
     def cost_per_unit(rates: np.ndarray) -> np.ndarray:
-        values = pd.DataFrame(rates * units_of(rates[:, 0], inputs), columns=inputs)
-        return predictor.estimate(values)[0] / rates[:, 0]
+        return predictor.estimate(counts_of(rates, inputs))[0] / rates[:, 0]
 
     swap = np.eye(len(inputs), dtype=bool)
     changed = [cost_per_unit(np.where(swap, usual, row)) for row in rates]

@@ -8,8 +8,6 @@ import numpy as np
 
 from perfcast.runtime.programs import Programs
 
-LeftOut = frozenset[int]
-
 FEW_PROGRAMS = 100  # below it, a fifth is too much to hold out
 
 
@@ -22,12 +20,12 @@ class Folds:
     @classmethod
     def cut(cls, programs: Programs, seed: int) -> Self:
         groups, group_of = np.unique(programs.groups, return_inverse=True)
-        count = min(len(groups), 8 if len(programs) < FEW_PROGRAMS else 5)
+        count = min(len(groups), 10 if len(programs) < FEW_PROGRAMS else 5)
         fold_of_group = np.random.default_rng(seed).permutation(len(groups)) % count
         return cls(programs, fold_of_group[group_of], count)
 
-    def without(self, left_out: LeftOut) -> Programs:
-        return self.programs.where(~np.isin(self.of_program, list(left_out)))
+    def without(self, fold: int) -> Programs:
+        return self.programs.where(self.of_program != fold)
 
     def only(self, fold: int) -> Programs:
         return self.programs.where(self.of_program == fold)

@@ -1,7 +1,11 @@
-"""Four unlike models of the same programs. They fail apart, so their median seldom fails."""
+"""The default method: the median of four unlike models, anchored to the scale factor.
+
+They fail on different programs, so the median seldom does. It leaves the scale factor only where
+three of the four agree on the direction, which keeps it safe with few programs or with outliers.
+"""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -19,7 +23,8 @@ from perfcast.runtime.scale import Scale
 from perfcast.runtime.settings import Settings
 
 AVERAGED = 20  # subsets; also the width of the beam
-GAIN = 1.05  # one more event must lower the error so much: the search finds less by chance
+GAIN = 1.1  # one more event must lower the error so much: the search finds less by chance
+REACH = 1.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +37,7 @@ class Panel:
     process: Process
     by_size: Linear  # the best subset of each size; it only reports
     dropped: dict[str, str]
+    method: Literal["auto"] = "auto"
 
     @classmethod
     def fit(cls, programs: Programs, settings: Settings) -> Self:
@@ -64,16 +70,40 @@ class Panel:
             dropped,
         )
 
+    @property
+    def chosen(self) -> list[str]:
+        return self.subsets.events_of(0)
+
+    @property
+    def inputs(self) -> list[str]:
+        return self.rates.events
+
+    def estimate(self, x: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+        """Predictions, and how much the four models disagree about each."""
+        opinions = self.opinions(x)
+        median = np.median(opinions, axis=1)
+        # With the scale factor as a fifth opinion, the median is as far as three models all go.
+        reach = REACH * np.abs(np.median(np.column_stack([opinions, np.zeros(len(x))]), axis=1))
+        verdict, doubts = median.clip(-reach, reach), np.abs(opinions.T - median).mean(axis=0)
+        return self.within_reason(x, self.scale.predict(x) * np.exp(verdict)), doubts
+
+    def within_reason(self, x: pd.DataFrame, predictions: np.ndarray) -> np.ndarray:
+        return self.scale.bound(x, predictions)
+
     def opinions(self, x: pd.DataFrame) -> np.ndarray:
-        """A column for each member: the logarithm of its prediction over the scale factor's."""
-        scaled, features = self.scale.predict(x), self.rates.of(x)
-        linear = [
-            np.log(self.scale.bound(x, each.predict_each(x).T).mean(axis=0) / scaled)
-            for each in (self.subsets, self.lasso)
-        ]
-        return np.column_stack(
-            [*linear, *(m.predict(features) for m in (self.forest, self.process))]
-        )
+        """A column for each model: the logarithm of its prediction over the scale factor's."""
+        linear = self._linear_opinions(x)
+        # Trees and the process know nothing of lengths that they never saw. They judge the program
+        # at the nearest length that they did, and the linear models carry that to the real one.
+        resized = self.rates.resized(x)
+        trend = (linear - self._linear_opinions(resized)).mean(axis=1)
+        features = self.rates.of(resized)
+        others = [model.predict(features) + trend for model in (self.forest, self.process)]
+        return np.column_stack([linear, *others])
+
+    def _linear_opinions(self, x: pd.DataFrame) -> np.ndarray:
+        bounded = [self.scale.bound(x, m.predict_each(x).T) for m in (self.subsets, self.lasso)]
+        return np.log([each.mean(axis=0) / self.scale.predict(x) for each in bounded]).T
 
 
 def _search(design: Design, forced: int, size: int) -> list[list[Subset]]:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -44,7 +45,18 @@ def check_table(table: pd.DataFrame, needed: Iterable[str]) -> pd.DataFrame:
     for name in needed:
         if name not in table:
             raise InputError(f"the table has no column {name!r}: add one, or map one with --column")
+    if "run_options" in table:
+        table["run_options"] = text(table, "run_options").replace("", "{}")
+        for declared in table["run_options"].unique():
+            _check_options(declared)
     return table
+
+
+def _check_options(declared: str) -> None:
+    with suppress(ValueError):
+        if isinstance(json.loads(declared), dict):
+            return
+    raise InputError(f"run_options holds {declared[:40]!r}, not a JSON object: drop that column")
 
 
 def text(runs: pd.DataFrame, column: str) -> pd.Series:

@@ -1,18 +1,17 @@
 """Train a model, and find its error on programs that it never saw."""
 
 from collections.abc import Iterable, Iterator
-from itertools import count
 
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from perfcast.errors import InputError, Notice, unknown
-from perfcast.runtime.blend import blender, count_panels
 from perfcast.runtime.exhaustive import Progress
-from perfcast.runtime.folds import Folds, LeftOut
+from perfcast.runtime.folds import Folds
 from perfcast.runtime.model import Model
 from perfcast.runtime.novelty import Habits
 from perfcast.runtime.pairing import Pairing, Side
+from perfcast.runtime.panel import Panel
 from perfcast.runtime.paper import Paper, validation_rows
 from perfcast.runtime.programs import Programs
 from perfcast.runtime.runs import listed
@@ -47,7 +46,7 @@ def train(
     model. Events in `keep` survive the reduction, those in `include` are in every subset, and
     those in `exclude` are never used. `options` names columns that are settings, not metrics.
     The method "paper" can select on the workloads or groups in `validation`, and uses a beam
-    past `budget` subsets. `progress(done, total)` is called for each fit.
+    past `budget` subsets. `progress(done, total)` is called for each fold.
     """
     settings = Settings(
         host=str(host),
@@ -70,7 +69,8 @@ def train(
 
     folds = Folds.cut(programs, settings.seed)
     with threadpool_limits(1):  # the matrices are small, and the answer stays the same anywhere
-        (*predictors, final), papers = _fit(folds, settings, progress)
+        predictors, papers = _fit_each_fold(folds, settings, progress)
+        final = predictors[0].fit(programs, settings)
         held_out, calibration = hold_out(folds, predictors, papers)
         curve = error_curve(folds, predictors, final)
     habits = Habits.of(
@@ -104,26 +104,19 @@ def _check_validation(programs: Programs, settings: Settings) -> None:
         raise InputError("the validation set leaves too few programs to fit: name fewer")
 
 
-def _fit(
+def _fit_each_fold(
     folds: Folds, settings: Settings, progress: Progress | None
 ) -> tuple[list[Predictor], list[Paper]]:
-    """A predictor without each fold and then one with all, and the paper's without each fold."""
-    is_paper = settings.method == "paper"
-    total, steps = folds.count + (1 if is_paper else count_panels(folds)), count()
-
-    def step() -> None:
+    """The chosen method and the paper's, each fitted without each fold."""
+    predictors: list[Predictor] = []
+    papers = []
+    for fold in range(folds.count):
         if progress:
-            progress(next(steps), total)
-
-    def paper_without(left_out: LeftOut) -> Paper:
-        step()
-        return Paper.fit(folds.without(left_out), settings)
-
-    each = [frozenset([fold]) for fold in range(folds.count)]
-    papers = list(map(paper_without, each))
-    if is_paper:
-        return [*papers, paper_without(frozenset())], papers
-    return list(map(blender(folds, settings, step), [*each, frozenset()])), papers
+            progress(fold, folds.count + 1)
+        papers.append(Paper.fit(folds.without(fold), settings))
+        is_paper = settings.method == "paper"
+        predictors.append(papers[-1] if is_paper else Panel.fit(folds.without(fold), settings))
+    return predictors, papers
 
 
 def _cautions(

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from perfcast.runtime.blend import Blend
 from perfcast.runtime.folds import Folds
 from perfcast.runtime.intervals import Calibration
+from perfcast.runtime.panel import Panel
 from perfcast.runtime.paper import Paper
 
-Predictor = Blend | Paper
+Predictor = Panel | Paper
 
 
 def hold_out(

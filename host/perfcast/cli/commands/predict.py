@@ -8,10 +8,16 @@ from perfcast.cli.data import ColumnMap
 from perfcast.cli.flags import (
     DEFAULT_STORE,
     AsJson,
+    Cleanup,
+    Env,
+    Precision,
     Repeat,
+    Setup,
+    Stdin,
     StorePath,
     Timeout,
     Uploads,
+    Warmup,
     environment,
     words,
 )
@@ -54,21 +60,14 @@ def predict(
     on: Annotated[str | None, typer.Option("--on", help="It must be the model's host.")] = None,
     kernel: Annotated[bool, typer.Option("--kernel", help="It must be the model's scope.")] = False,
     repeat: Repeat = 1,
-    precision: Annotated[
-        float | None,
-        typer.Option(min=0.0001, max=1, help="Repeat until the mean time is this sure, as 0.02."),
-    ] = None,
-    warmup: Annotated[int, typer.Option(min=0, max=1000, help="Unmeasured runs first.")] = 0,
+    precision: Precision = None,
+    warmup: Warmup = 0,
     timeout: Timeout = None,
     uploads: Uploads = None,
-    env: Annotated[
-        list[str] | None, typer.Option(metavar="NAME=VALUE", help="Add to the environment.")
-    ] = None,
-    stdin: Annotated[
-        Path | None, typer.Option(exists=True, dir_okay=False, help="A file for standard input.")
-    ] = None,
-    setup: Annotated[str, typer.Option(help="A command before each run, unmeasured.")] = "",
-    cleanup: Annotated[str, typer.Option(help="A command after each run, unmeasured.")] = "",
+    env: Env = None,
+    stdin: Stdin = None,
+    setup: Setup = "",
+    cleanup: Cleanup = "",
     store: StorePath = DEFAULT_STORE,
     as_json: AsJson = False,
 ) -> None:
