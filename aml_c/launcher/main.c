@@ -16,8 +16,7 @@ static void open_launcher(int caller) {
             open("/dev/null", O_RDWR);
     launcher.signals = fork_under_guard();
     launcher.caller = caller;
-    sched_getaffinity(0, sizeof launcher.allowed, &launcher.allowed);
-    launcher.own = launcher.allowed;
+    open_scheduling(&launcher.scheduling);
     open_collector(&launcher.collector);
 }
 

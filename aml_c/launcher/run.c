@@ -14,17 +14,6 @@ void take_signal(struct launcher *launcher) {
         launcher->stop_signal = (int)signal.ssi_signo;
 }
 
-/* The launcher wakes to drain output, and must not take the program's core for that. */
-static void keep_off(struct launcher *launcher, const cpu_set_t *cpus) {
-    cpu_set_t others;
-    CPU_AND(&others, &launcher->allowed, cpus);
-    CPU_XOR(&others, &launcher->allowed, &others);
-    if (!CPU_COUNT(&others))
-        others = launcher->allowed;
-    if (!CPU_EQUAL(&others, &launcher->own) && !sched_setaffinity(0, sizeof others, &others))
-        launcher->own = others;
-}
-
 static int open_streams(const struct request *request, struct stream *streams,
                         struct result *result) {
     const char *input = request->stdin_path ? request->stdin_path : "/dev/null";
@@ -83,9 +72,9 @@ void run(struct launcher *launcher, struct request *request, struct result *resu
     *result = (struct result){.exit_code = -1, .signal = -1};
     forget_regions(&launcher->collector);
     set_variable(request, launcher->collector.variable);
-    keep_off(launcher, &request->cpus);
+    keep_off(&launcher->scheduling, &request->cpus);
     open_counters(&launcher->counting, request,
-                  CPU_COUNT(&request->cpus) ? &request->cpus : &launcher->allowed);
+                  CPU_COUNT(&request->cpus) ? &request->cpus : &launcher->scheduling.allowed);
     if (open_streams(request, streams, result) || start_program(request, streams, &start, result)) {
         end_tree(start.pid, result);
         result->exit_code = result->signal = -1;

@@ -2,13 +2,13 @@
 #pragma once
 
 #include "collector.h"
+#include "scheduling.h"
 
 struct launcher {
-    int signals;       /* a signalfd: SIGCHLD, and those that tell the launcher to stop */
-    int caller;        /* a run ends when this socket does; -1 if there is none */
-    int stop_signal;   /* the one that came, or 0 */
-    cpu_set_t allowed; /* where the launcher could run at its start */
-    cpu_set_t own;     /* where it runs now */
+    int signals;     /* a signalfd: SIGCHLD, and those that tell the launcher to stop */
+    int caller;      /* a run ends when this socket does; -1 if there is none */
+    int stop_signal; /* the one that came, or 0 */
+    struct scheduling scheduling;
     struct counting counting;
     struct collector collector;
 };

@@ -3,7 +3,7 @@
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 
-enum { PIPE_SIZE = 1 << 20 };
+enum { PIPE_SIZE = 1 << 20, SHORTEST_REST_NS = 10000 };
 
 int open_file_stream(struct stream *stream, const char *path, int flags) {
     /* A named pipe with nobody at its other end must not hang the launcher. */
@@ -41,14 +41,22 @@ static ssize_t discard(int fd, int size) {
     return splice(fd, NULL, sink, NULL, (size_t)size, SPLICE_F_NONBLOCK);
 }
 
+/* A reader that wakes for each write slows the writer, and so does a full pipe. So rest for as
+ * long as lets the pipe fill by about an eighth. */
+static void rest(struct stream *stream, int gathered) {
+    int longest = stream->capacity / 2; /* in ns: a sudden gigabyte a second fills half the pipe */
+    if (gathered > stream->capacity / 8)
+        stream->rest_ns /= 4;
+    else if ((stream->rest_ns += stream->rest_ns / 2 + SHORTEST_REST_NS) > longest)
+        stream->rest_ns = longest;
+    stream->rest_until = now_ns() + stream->rest_ns;
+}
+
 void drain(struct stream *stream) {
     int waiting = 0, wanted = stream->tail ? TAIL_SIZE : 0;
     if (stream->our_end < 0 || ioctl(stream->our_end, FIONREAD, &waiting) || !waiting)
         return;
-    /* A reader that wakes for each write slows the writer. So let a trickle gather, for as long as
-     * a gigabyte a second would take to fill half of the pipe. */
-    if (waiting < stream->capacity / 2)
-        stream->rest_until = now_ns() + stream->capacity / 2;
+    rest(stream, waiting);
     while (waiting > 0) {
         ssize_t size = waiting > wanted ? discard(stream->our_end, waiting - wanted) : 0;
         if (size <= 0) {

@@ -5,7 +5,7 @@
 
 struct stream {
     int program_end, our_end; /* -1 where there is none */
-    int capacity;
+    int capacity, rest_ns;
     int64_t bytes;
     int64_t rest_until; /* till then, do not watch it */
     struct tail *tail;  /* NULL: drop everything */

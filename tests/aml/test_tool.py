@@ -103,3 +103,10 @@ def test_the_pinned_core_chooses_the_pmu(tool, tmp_path):
     assert (
         counts(tool("--json", "-c", cpu, "-e", "cycles,r08", "true", pmu="4 2 0 9")) == [1000] * 2
     )
+
+
+def test_the_program_is_scheduled_as_without_the_launcher(tool):
+    script = "{ nice; grep -s -e policy -e se.slice /proc/self/sched; } >&2; exit 1"
+    nicer = {"preexec_fn": lambda: os.nice(1)}
+    alone = subprocess.run(["sh", "-c", script], capture_output=True, text=True, **nicer)
+    assert tool("sh", "-c", script, **nicer).stderr.startswith(alone.stderr)

@@ -39,7 +39,7 @@ class AmlBuilds:
     def _program(self, source, cc="cc", *flags):
         library = self.library(cc)
         program = library / Path(source).stem
-        command = [cc, "-O2", *STRICT, "-static", "-pthread", f"-I{SOURCES}/include", *flags]
+        command = [cc, "-O2", *STRICT, "-s", "-static", "-pthread", f"-I{SOURCES}/include", *flags]
         subprocess.run(
             [*command, PROGRAMS / source, library / "libaml.a", "-o", program], check=True
         )
