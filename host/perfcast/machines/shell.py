@@ -4,8 +4,9 @@ import gzip
 import hashlib
 import posixpath
 import shlex
+import zlib
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from functools import cached_property
 from secrets import token_hex
 from typing import Protocol
@@ -90,12 +91,14 @@ class Shell:
         length, *digests = self._check(
             f"read {path}", f"wc -c <{quoted} && {_DIGEST} <{quoted}"
         ).split()
-        blocks = []
-        for number in range(-(-int(length) // size)):
-            reading = f"dd if={quoted} bs={size} skip={number} count=1 2>/dev/null"
-            block = self._dialogue.output_of(reading + (" | gzip -c" if self._has_gzip else ""))
-            blocks.append(gzip.decompress(block) if self._has_gzip else block)
-        data = b"".join(blocks)
+        packing = " | gzip -c" if self._has_gzip else ""
+        reading = f"dd if={quoted} bs={size} count=1 2>/dev/null"
+        data = b"".join(
+            self._dialogue.output_of(f"{reading} skip={number}{packing}")
+            for number in range(-(-int(length) // size))
+        )
+        with suppress(gzip.BadGzipFile, EOFError, zlib.error):
+            data = gzip.decompress(data) if packing else data
         if digests[0] not in _digests(data):
             raise MachineError(f"{path} on {self.link.name} changed while it was read: run again")
         return data
