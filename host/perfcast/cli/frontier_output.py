@@ -41,7 +41,7 @@ def print_frontier(result: Frontier, command_line: CommandLine | None = None) ->
     if not first.all():
         say("= noise cannot separate it from the numbered row above")
     if len(rows) < len(points):
-        say(f"{len(points) - len(rows):,} more rows are in --json")
+        say(f"--json has {len(points) - len(rows):,} more")
 
     best = _records(points.head(1))[0]
     objective = result.metrics[0]
@@ -97,9 +97,7 @@ def _print_rows(result: Frontier, table: pd.DataFrame, labels: list[str]) -> Non
             exact = zip(cells, table[name], strict=True)
             values[name] = [cell if "~" in cell else f"{value:,.0f}" for cell, value in exact]
     if "probability" in table:
-        values["P(optimal)"] = [
-            f"{each:.0%}" if each >= 0 else "-" for each in table["probability"]
-        ]
+        values["P(optimal)"] = list(map(_chance, table["probability"]))
     values["values"] = ["measured" if _is_measured(result, row) else "predicted" for row in rows]
     options = [(name, [spelling(row[name]) for row in rows]) for name in varied]
     columns = [("#", labels), *options, *values.items()]
@@ -113,6 +111,13 @@ def _print_rows(result: Frontier, table: pd.DataFrame, labels: list[str]) -> Non
         say(f"All have {settings(rows[0], fixed)}")
     if any(cell.startswith("~") for name in result.metrics for cell in values[name]):
         say("~ predicted" + (", with a 90% interval" if "probability" in table else ""))
+
+
+def _chance(probability: float) -> str:
+    """A few hundred draws prove neither 0 nor 1."""
+    if pd.isna(probability):
+        return "-"
+    return "<1%" if probability < 0.01 else ">99%" if probability > 0.99 else f"{probability:.0%}"
 
 
 def _is_measured(result: Frontier, row: Row) -> bool:
@@ -129,7 +134,8 @@ def _value(result: Frontier, row: Row, metric: str) -> str:
         return text
     half = (high - low) / 2
     if not value or half > abs(value) / 2:
-        return f"~{text} ({readable(metric, low)} to {readable(metric, high)})"
+        ends = (readable(metric, float(f"{end:.2g}")) for end in (low, high))
+        return f"~{text} ({' to '.join(ends)})"
     return f"~{text} ±{max(half / abs(value), 0.01):.0%}"
 
 
