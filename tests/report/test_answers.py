@@ -81,7 +81,7 @@ def test_counts_of_different_kinds_come_with_a_warning():
         table((name, "a", 5), metric="instructions", run_counters=kind) for name, kind in kinds
     ]
     (notice,) = section(pd.concat(parts, ignore_index=True)).notices
-    assert "counted in different ways (simulated and hardware)" in notice.problem
+    assert "counted in different ways (simulated and PMU)" in notice.problem
 
 
 def test_a_large_table_is_thinned_and_keeps_its_extremes():

@@ -43,6 +43,11 @@ def test_a_parameter_of_one_value_is_found_as_a_whole_word(read):
     assert read(export(result))["workload"][0] == "xz -{level} file1"
 
 
+def test_a_parameter_never_hides_a_metric(read):
+    table = read(export({"command": "sleep 1", "times": [1.25], "parameters": {"seconds": "1"}}))
+    assert table.loc[0, ["parameter_seconds", "seconds"]].tolist() == [1, 1.25]
+
+
 def test_version_2_and_later(read):
     measured = {
         "time_wall_clock": {"value": 0.5, "unit": "second"},

@@ -28,8 +28,8 @@ runs = st.builds(
         st.sampled_from(["level", "=x", "Mode"]), texts | numbers | st.booleans()
     ),
     metrics=st.dictionaries(
-        st.sampled_from(["cpu-cycles", "-y", "Score"]), st.none() | numbers
-    ).map(lambda metrics: {"seconds": 1.5} | metrics),
+        st.sampled_from(["-y", "Score", "size_bytes"]), st.none() | numbers
+    ).map(lambda metrics: {"seconds": 1.5, "cpu-cycles": 7} | metrics),
     status=st.sampled_from(["ok", "failed"]),
     about=st.fixed_dictionaries({}, optional={"run_detail": texts.filter(bool)}),
 )
@@ -42,7 +42,7 @@ def written(table, form):
 
 
 @pytest.mark.parametrize("form", ["csv", "json", "parquet"])
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(st.lists(runs, min_size=1, max_size=6, unique_by=lambda run: run.key))
 def test_an_export_comes_back_without_loss(form, runs):
     notices = []

@@ -93,6 +93,9 @@ def test_the_clean_table(read):
         ('[{"machine": "pi", "seconds": 1}', "cut off"),
         ('[{"machine": "pi", "seconds": [1]}]', "list or an object"),
         ('{"machine": "pi", "seconds": 1,}', "line 1, column 3[12] is not JSON"),
+        ("machine,size,time_s\npi,1,1.5 s\n", "line 2 has '1.5 s' for time_s"),
+        ("machine,seconds\npi,-1\n", "line 2 has '-1' for seconds, which cannot be negative"),
+        ("machine  seconds\npi  1.5\n", "commas, semicolons or tabs"),
         ("[[1, 2]]", "not objects"),
     ],
 )
@@ -175,7 +178,13 @@ def test_aliases_of_an_event_are_one_column(read):
         "cycles": [5, 7],
         "branch-misses": [1, 2],
     }
+    assert option_columns(read("machine,faults,seconds\npi,on,1\npi,off,2\n")) == ["faults"]
     assert metric_columns(read("machine,cpu-cycles,cycles\npi,5,6\n")) == ["cpu-cycles", "cycles"]
+
+
+def test_a_status_column_keeps_failures_out_of_models(read):
+    table = read("machine,seconds,Status\npi,1,OK\npi,60,timeout\n")
+    assert list(table["run_status"]) == ["ok", "timeout"]
 
 
 def test_other_formats_give_the_same_table(read):

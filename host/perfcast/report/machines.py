@@ -18,7 +18,7 @@ from perfcast.units import readable
 Facts = Mapping[str, dict[str, Any]]  # by the names in run_facts
 
 MOST_RUNS_REVIEWED = 10_000
-_SOURCES = {"pmu": "hardware", "simulated": "simulated", "software": "software only"}
+_SOURCES = {"pmu": "PMU", "simulated": "simulated", "software": "software only"}
 
 
 def machines_table(table: pd.DataFrame, comparison: Comparison, facts: Facts) -> Table:

@@ -30,10 +30,10 @@ def read_delimited(data: bytes) -> tuple[pd.DataFrame, str]:
     headers = {separator: _header(sample) for separator, sample in samples.items()}
     separator = max(SEPARATORS, key=lambda each: _fit(headers[each][1], samples[each]))
     first_line, names = headers[separator]
-    if not names or (len(names) == 1 and set(names[0]) & set(SEPARATORS)):
+    if not names or (len(names) == 1 and re.search(r"[,;\t|]|  ", names[0])):
         raise InputError(
-            "it has no header row of column names: give a table, or the output of perf stat or "
-            "hyperfine"
+            "it has no header row of names between commas, semicolons or tabs: give such a table, "
+            "or the output of perf stat or hyperfine"
         )
     limits.check_shape(data.count(b"\n") - first_line, len(names))
     rows = (row for row in _rows(data, separator, strict=True) if row[0] > first_line)

@@ -16,6 +16,7 @@ from perfcast.run import Run
 from perfcast.tables import limits
 from perfcast.tables.cells import refuse
 from perfcast.tables.metrics import decimal_mark
+from perfcast.tables.names import OWN
 from perfcast.tables.numbers import number, readings, values_of
 
 PARAMETER = "parameter_"
@@ -116,7 +117,7 @@ def _command(result: dict[str, Any]) -> str:
 def _parameters(result: dict[str, Any]) -> dict[str, str]:
     given = result.get("parameters") or {}
     return {
-        name: str(value["value"] if isinstance(value, dict) else value)
+        PARAMETER * (name in OWN) + name: str(value["value"] if isinstance(value, dict) else value)
         for name, value in sorted(given.items())
     }
 

@@ -6,6 +6,7 @@ from perfcast.errors import Notice
 from perfcast.tables.cells import refuse
 from perfcast.tables.hints import Notify
 from perfcast.tables.numbers import NO_NUMBER
+from perfcast.tables.roles import is_own_metric
 
 Readings = dict[str, pd.Series]  # by decimal mark
 
@@ -31,6 +32,8 @@ def metric_of(
         f"has {{}} for {name}, which is not a number like the others: mend or empty the cell, "
         f"or declare --option {name}",
     )
+    if is_own_metric(name):
+        refuse(cells, numbers < 0, f"has {{}} for {name}, which cannot be negative: empty the cell")
     if len(texts):
         place = f"{texts.index.name} {texts.index[0]}"
         more = f" and {len(texts) - 1:,} more" if len(texts) > 1 else ""

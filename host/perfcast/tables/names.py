@@ -12,8 +12,10 @@ from perfcast.columns import BOOKKEEPING, IDENTITY, MEMORY, TIMES
 from perfcast.errors import InputError, unknown
 from perfcast.events import canonical
 from perfcast.tables.hints import Hints
+from perfcast.tables.numbers import NO_NUMBER
 
 OWN = (*IDENTITY, *TIMES, MEMORY, *BOOKKEEPING)
+STATUSES = ("ok", "failed", "timeout")
 
 
 def folded(name: str) -> str:
@@ -80,11 +82,22 @@ def spellings(cells: pd.DataFrame, chosen: dict[str, str]) -> dict[str, str]:
         plain = unicodedata.normalize("NFC", name.strip())
         if restyled:
             plain = re.sub(r"\s+", "_", plain.lower())
-        ours = known.get(folded(name)) or canonical(plain)
+        is_alias = canonical(plain) != plain and not _has_words(cells[name])
+        ours = known.get(folded(name)) or (canonical(plain) if is_alias else plain)
+        if folded(name) == "status" and "run_status" not in map(folded, cells.columns):
+            ours = (
+                "run_status" if cells[name].str.strip().str.lower().isin(STATUSES).all() else ours
+            )
         if folded(name) in OWN and ours in names.values():
             raise InputError(f"it has two columns for {ours!r}: rename or delete one")
         names[name] = ours
     return names
+
+
+def _has_words(column: pd.Series) -> bool:
+    """An option called faults is no event."""
+    first = column.head(100).str.strip()
+    return not first.str.contains(r"\d").any() and not first.str.fullmatch(NO_NUMBER).all()
 
 
 def _declared_options(cells: pd.DataFrame) -> list[str]:

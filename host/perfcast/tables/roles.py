@@ -19,7 +19,7 @@ _MEASURE = re.compile(
 _COUNTER = re.compile(r"rep|repeat|repetition|run|run_id|trial|iter|iteration|sample|index|id")
 COMMENT = re.compile(r"notes?|remarks?|comments?|description")
 _REMARK = re.compile(rf"{COMMENT.pattern}|date|time|timestamp|datetime")
-_DATE = r"\d{4}[-/]\d\d[-/]\d\d.*|\d\d?[./]\d\d?[./]\d{4}.*"
+_DATE_OR_SHARE = r"\d+[.,]\d+ ?%|\d{4}[-/]\d\d[-/]\d\d.*|\d\d?[./]\d\d?[./]\d{4}.*"
 
 
 def is_own_metric(name: str) -> bool:
@@ -33,9 +33,12 @@ def holds_numbers(name: str, cells: pd.Series, numbers: pd.Series, options_known
         return True
     words = (~texts.str.fullmatch(NO_NUMBER)).sum()
     if words > numbers.count():
-        return False
-    if options_known and not words and numbers.count():
-        return True
+        with_units = texts.str.match(r"\d").all() and not _REMARK.fullmatch(folded(name))
+        return bool(with_units and not options_known and _MEASURE.fullmatch(folded(name)))
+    if not words and numbers.count():
+        fractions = (numbers % 1 > 0).any() and not texts.str.lower().eq("none").any()
+        if options_known or fractions:
+            return True
     return looks_measured(name, numbers)
 
 
@@ -53,7 +56,7 @@ def _is_round(value: float) -> bool:
 
 def is_text_option(name: str, cells: pd.Series, machines: pd.Series) -> bool:
     """A date or a remark is none, and neither is what merely describes the machine."""
-    if _REMARK.fullmatch(folded(name)) or cells[cells != ""].str.fullmatch(_DATE).all():
+    if _REMARK.fullmatch(folded(name)) or cells[cells != ""].str.fullmatch(_DATE_OR_SHARE).all():
         return False
     return cells.nunique() == 1 or cells.groupby(machines).nunique().max() > 1
 

@@ -8,10 +8,9 @@ import pandas as pd
 from perfcast.errors import InputError, Notice
 from perfcast.tables.cells import refuse
 from perfcast.tables.hints import Hints, Notify
-from perfcast.tables.names import folded
+from perfcast.tables.names import STATUSES, folded
 
-STATUSES = ("ok", "failed", "timeout")
-_SUMMARY = r"(?i)(grand )?(totals?|sum|average|mean|geomean|median):?"
+_SUMMARY = r"((?i:(grand )?totals?|geomean)|Sum|SUM|Average|AVERAGE|Mean|Median):?"
 _INVISIBLE = r"\x1b\[[\d;]*m|\x00"  # colours and padding
 _SUMMARY_ROWS = 5
 _EXACT_IN_EXPORTS = ("workload", "group", "run_command", "run_build", "run_detail")

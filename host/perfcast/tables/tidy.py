@@ -68,7 +68,7 @@ def _numeric(body: dict[str, pd.Series], hints: Hints, options_known: bool) -> d
     numeric = {}
     for name, column in body.items():
         found = readings(column)
-        certain = name in hints.metrics or roles.is_own_metric(name)
+        certain = name in hints.metrics or (roles.is_own_metric(name) and _any(found).count())
         if certain or roles.holds_numbers(name, column, _any(found), options_known):
             numeric[name] = found
     return numeric
