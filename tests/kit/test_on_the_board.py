@@ -61,9 +61,9 @@ def no_python(board):
     board.run("mv /usr/bin/python3.hidden /usr/bin/python3")
 
 
-def test_run_sends_the_kit_over_the_serial_console(perfcast, board, loop, no_python):
+def test_run_sends_the_kit_to_a_board_without_python(perfcast, board, loop, no_python):
     narrow = "--compiler", "arm-linux-gnueabihf-gcc", "--flags", "-O2 -static"
-    assert "no Python" in perfcast("deploy", "lean", board.serial_address, *narrow).stderr
+    assert "no Python" in perfcast("deploy", "lean", board.address, *narrow).stderr
     perfcast("run", "campaign.toml", "--on", "lean")
     check_counts(perfcast.json("export"))
 

@@ -147,3 +147,23 @@ def test_a_missing_loader_is_named(project):
 def test_a_file_that_cannot_start_is_refused(project, content, message):
     project.write("a", "").write_bytes(content)
     assert message in project.refusal(W + 'files = "a"\ncommand = "./a"')
+
+
+def test_a_program_that_marks_regions_needs_no_library(perfcast, project):
+    project.write(
+        "src/a.c",
+        '#include <aml.h>\nint main(void) { aml_region_begin("a"); aml_region_end("a"); }',
+    )
+    project.write("c.toml", W + 'sources = "src/a.c"\nflags = "-std=c99"')
+    perfcast("run", "c.toml")
+    assert perfcast.json("export")[0]["a.calls"] == 1
+
+
+def test_own_programs_run_with_the_suite(perfcast, project):
+    project.write("bench/mine.c", EMPTY)
+    suite = 'repeat = 1\nsuite = { preset = "tiny", programs = ["crc32"] }\n'
+    project.write("c.toml", suite + '[[workload]]\nbenchmarks = "bench"')
+    perfcast("run", "c.toml")
+    rows = perfcast.json("export")
+    assert {row["group"] or row["workload"] for row in rows} == {"mine", "crc32"}
+    assert all(row["run_status"] == "ok" and "-O2" in row["run_build"] for row in rows)

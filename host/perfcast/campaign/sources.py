@@ -12,10 +12,12 @@ from perfcast.campaign.uploads import MOST_FILES, files_under, matches
 from perfcast.errors import InputError
 from perfcast.machines.builds import Build
 from perfcast.machines.compilers import Compiler
+from perfcast.paths import AML_SOURCES
 
 C_SUFFIXES = (".c", ".S", ".s")
 CXX_SUFFIXES = (".cc", ".cpp", ".cxx", ".c++", ".C")
 _HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx")
+_MADE, _AML = ".made", ".aml"  # apart, as a folder of sources may bear the program's name
 _INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n\0]+)[">]', re.MULTILINE)
 
 
@@ -43,20 +45,30 @@ class Sources:
             raise InputError("`sources` has no C or C++ file: add one, or a `build` command")
         headers = dict.fromkeys(os.path.dirname(each) for each in self._names(_HEADER_SUFFIXES))
         includes = [f"-I{each}" for each in headers]
-        commands = []
+        searched = [self.start / each[2:] for each in (*includes, *flags) if each.startswith("-I")]
+        files, absent = self._with_headers(searched)
+        inputs, start = self._placed(files)
+        steps = [["mkdir", "-p", _MADE]]
+
+        def compile_apart(sources: Sequence[str], *how: str) -> list[str]:
+            objects = [f"{_MADE}/{len(steps) + index}.o" for index in range(len(sources))]
+            for source, made in zip(sources, objects, strict=True):
+                steps.append([*compiler.cc, "-c", "-o", made, source, *includes, *how])
+            return objects
+
+        aml = []
+        if "aml.h" in absent:  # a program that marks regions needs nothing installed
+            inputs |= {os.path.normpath(f"{start}/{name}"): path for name, path in _aml().items()}
+            includes.insert(0, f"-I{_AML}/include")
+            for_the_core = [each for each in flags if each.startswith("-m")]
+            aml = compile_apart([n for n in _aml() if n.endswith(".c")], "-O2", *for_the_core)
         if c and cxx:  # a C++ compiler would take the C files for C++
-            c_flags = [each for each in flags if not re.match(r"-std=\w+\+\+", each)]
-            objects = [f"{index}.o" for index in range(len(c))]
-            for source, made in zip(c, objects, strict=True):
-                commands.append([*compiler.cc, "-c", "-o", made, source, *includes, *c_flags])
-            c = objects
+            c = compile_apart(c, *(each for each in flags if not re.match(r"-std=\w+\+\+", each)))
         driver, linking = compiler.cxx if cxx else compiler.cc, compiler.link_flags(bool(cxx))
-        # In a folder of its own, as a folder of sources may bear the program's name.
-        output = f"made/{program}"
-        link = [*driver, "-s", "-o", output, *cxx, *c, *includes, *flags, *linking, "-lm"]
-        script = "\n".join(map(shlex.join, [["mkdir", "-p", "made"], *commands, link]))
-        searched = [each[2:] for each in (*includes, *flags) if each.startswith("-I")]
-        inputs, start = self._placed(self._with_headers([self.start / each for each in searched]))
+        output = f"{_MADE}/{program}"
+        parts = [*cxx, *c, *aml, *includes]
+        steps.append([*driver, "-s", "-o", output, *parts, *flags, *linking, "-lm"])
+        script = "\n".join(map(shlex.join, steps))
         build = Build(script, inputs, (output,), compiler.version, start, remote=compiler.remote)
         return build, _record(compiler, driver, [*flags, *linking])
 
@@ -83,23 +95,33 @@ class Sources:
         chosen = (each for each in self.listed if each.suffix in suffixes)
         return [f"./{os.path.relpath(each, self.start)}" for each in chosen]
 
-    def _with_headers(self, searched: Sequence[Path]) -> list[Path]:
-        """With the headers that they include, so that a change in one builds again."""
-        files, seen = list(self.listed), set(self.listed)
+    def _with_headers(self, searched: Sequence[Path]) -> tuple[list[Path], set[str]]:
+        """With the headers that they include, so that a change in one builds again.
+
+        Also the names of those that are not here, but the compiler's to find.
+        """
+        files, seen, absent = list(self.listed), set(self.listed), set()
         searched = [each for each in searched if not str(each).startswith("/usr/")]
         for file in files:
             for name in map(os.fsdecode, _INCLUDE.findall(file.read_bytes())):
                 near = (Path(os.path.abspath(each / name)) for each in (file.parent, *searched))
                 header = next(filter(os.path.isfile, near), None)
-                if header and header not in seen and not os.path.isabs(name):
+                if not header:
+                    absent.add(name)
+                elif header not in seen and not os.path.isabs(name):
                     seen.add(header)
                     files.append(header)
-        return files
+        return files, absent
 
     def _placed(self, files: Sequence[Path]) -> tuple[dict[str, Path], str]:
         root = os.path.commonpath([self.start, *(each.parent for each in files)])
         inputs = {os.path.relpath(each, root): each for each in files}
         return inputs, os.path.relpath(self.start, root)
+
+
+def _aml() -> dict[str, Path]:
+    paths = sorted([*AML_SOURCES.glob("include/*.h"), *AML_SOURCES.glob("src/*.[ch]")])
+    return {f"{_AML}/{path.relative_to(AML_SOURCES)}": path for path in paths}
 
 
 def _record(compiler: Compiler, driver: Sequence[str], flags: Sequence[str]) -> str:

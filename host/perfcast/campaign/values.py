@@ -31,7 +31,7 @@ def _text(text: str) -> str:
 
 
 def _name(name: str) -> str:
-    if not name.strip() or not name.isprintable():
+    if not name.strip() or re.search(r"[\x00-\x1f\x7f-\x9f]", name):
         raise InputError(f"{name!r} is not a name: use printable text on one line")
     return name.strip()
 

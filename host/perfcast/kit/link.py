@@ -137,7 +137,7 @@ class _Queue:
 
     def fetch(self, wanted: Mapping[str, Recipe], forget: Sequence[str]) -> list[Result]:
         output = self._run(
-            f"{_IS_ALIVE}{_forgetting(forget)}alive 2>/dev/null || echo ended $(tail -n 1 log)\n"
+            f"{_IS_ALIVE}{_forgetting(forget)}alive 2>/dev/null || echo ended $(grep ^error log)\n"
             f"cd results && cat {join(wanted)} 2>/dev/null; :"
         )
         results = []

@@ -99,7 +99,10 @@ one_pass() {
 
 # repetition KEY WARMUPS: leaves the records in $scratch/records, and fails if the program did.
 repetition() {
-    [ -z "$locking" ] || attend flock 9 2>/dev/null
+    if [ -n "$locking" ] && ! flock -n 9 2>/dev/null; then
+        echo "waiting for another measurement on this machine" >&2
+        attend flock 9 2>/dev/null
+    fi
     warmed=0
     while [ $warmed -lt "$2" ] && one_pass - '' >/dev/null; do
         warmed=$((warmed + 1))

@@ -132,7 +132,7 @@ def _archive(path: Path, texts: dict[str, str], files: dict[str, Path]) -> None:
         tarfile.open(fileobj=output, mode=mode, format=tarfile.GNU_FORMAT) as tar,  # type: ignore[call-overload]
     ):
         for name, text in texts.items():
-            data = text.encode()
+            data = text.encode(errors="surrogateescape")
             tar.addfile(entry(name, len(data)), io.BytesIO(data))
         for name, source in files.items():
             with source.open("rb") as file:

@@ -1,6 +1,7 @@
 """Read the file that comes back from a kit."""
 
 import json
+import re
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -42,7 +43,7 @@ class _PackedJob(Job):
 
 def parse_results(data: bytes, machine: str | None = None) -> Results:
     """`machine` replaces the name that the kit was packed for."""
-    first, *lines = data.decode("utf-8-sig", errors="replace").strip().split("\n")
+    first, *lines = re.split(r"[\r\n]+", data.decode("utf-8-sig", errors="replace").strip())
     version = first.removeprefix(_SIGNATURE).strip()
     if version != str(VERSION):
         raise InputError(
