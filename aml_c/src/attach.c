@@ -54,6 +54,7 @@ static void attach(struct attachment *attachment) {
         table->head.problem = OTHER_VERSION;
         return;
     }
+    now_ns(); /* or the first region would count the dynamic linker looking up the clock */
     attachment->table = table;
     attachment->counter_count = count - 1;
     memcpy(attachment->counters, fds + 1, (size_t)(count - 1) * sizeof(int));
