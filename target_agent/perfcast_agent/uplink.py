@@ -8,7 +8,7 @@ import time
 from collections import deque
 from contextlib import suppress
 
-from perfcast_protocol.messages import Message, Result, Unpacker, pack
+from perfcast_protocol.messages import Message, Unpacker, pack
 from perfcast_protocol.stream import Stream
 
 _ESCAPE = b"\x03" * 8  # how a laptop takes a console back; frames never hold this byte
@@ -28,27 +28,31 @@ class Uplink:
         os.set_blocking(self._wake, False)
         self._stream = Stream(token, serial_rate, time.monotonic())
         self._compression = 9 if serial_rate else 0
+        # A UART wakes its reader for every few bytes, which a slow processor cannot keep up with.
+        self._gathering = min(512 / serial_rate, 0.05) if serial_rate else 0
         self._unpacker = Unpacker()
         self._outbox: deque[Message] = deque()
         self._unwritten = self._last_read = b""
         self._next_batch = 0.0
 
-    def send(self, message: Message) -> None:
+    def send(self, message: Message, more_soon: bool = False) -> None:
         """Safe from any thread, and never blocks."""
         if not self.is_up:
             return
         self._outbox.append(message)
-        if len(self._outbox) == 1 or not isinstance(message, Result):
+        if not more_soon:
+            self._next_batch = 0.0
+        if len(self._outbox) == 1 or not more_soon:
             with suppress(BlockingIOError):
                 os.write(self._wake, b".")
 
     def exchange(self) -> list[Message]:
         """Send what is due and wait a while for messages. Closes the link if it is lost."""
         now = time.monotonic()
-        if self._outbox and (now >= self._next_batch or not isinstance(self._outbox[-1], Result)):
+        if self._outbox and now >= self._next_batch:
+            self._next_batch = now + _BATCH_SECONDS
             while self._outbox:
                 self._stream.write(pack(self._outbox.popleft(), self._compression))
-            self._next_batch = now + _BATCH_SECONDS
         self._unwritten = self._unwritten or self._stream.outgoing(now)
         patience = 1.0 if self._unwritten else self._stream.seconds_until_due(now)
         if self._outbox:
@@ -58,11 +62,11 @@ class Uplink:
         if self._woken in readable:
             os.read(self._woken, 4096)
         try:
-            if self._input in readable:
-                return self._read()
             if writable:
                 written = os.write(self._output, self._unwritten[: select.PIPE_BUF])
                 self._unwritten = self._unwritten[written:]
+            if self._input in readable:
+                return self._read()
             if self._stream.is_silent(time.monotonic()):
                 self.close()
         except (OSError, EOFError):
@@ -70,6 +74,7 @@ class Uplink:
         return []
 
     def _read(self) -> list[Message]:
+        time.sleep(self._gathering)
         data = os.read(self._input, 65_536)
         recent = self._last_read + data
         self._last_read = recent[-len(_ESCAPE) :]

@@ -118,7 +118,7 @@ class Worker:
             if self.journal:
                 self.journal.record(key, outcome, sync=not self._uplink.is_up)
         self._finished += 1
-        self._uplink.send(Result(key, outcome))
+        self._uplink.send(Result(key, outcome), more_soon=self.unfinished > 0)
 
     def _check_stopping(self) -> None:
         if not self._uplink.is_up and self.journal and self.journal.is_wanted():

@@ -1,10 +1,10 @@
 """The `perfcast` command."""
 
+import gc
 import pkgutil
 import signal
 import sys
 from importlib import import_module
-from importlib.metadata import version
 from typing import Annotated
 
 import typer
@@ -19,6 +19,8 @@ EXIT_BAD_INPUT = 2
 
 def _show_version(asked: bool) -> None:
     if asked:
+        from importlib.metadata import version
+
         print(f"perfcast {version('perfcast')}")
         raise typer.Exit
 
@@ -49,3 +51,5 @@ def main() -> None:
     except OSError as error:
         complain(f"{error.filename}: {error.strerror}" if error.filename else str(error))
         sys.exit(EXIT_FAILED)
+    finally:
+        gc.freeze()  # or Python spends a tenth of a second collecting what the exit frees

@@ -71,7 +71,7 @@ def find_platform(shell: Shell, python: str | None) -> Platform:
     program = shlex.quote(python) if python else '"$(command -v sh)"'
     status, output = shell.run(
         f'echo "system=$(uname -s)"; echo header=$(od -An -v -tx1 -N64 {program}); '
-        f'echo "musl=$(grep -c ld-musl {program})"'
+        f'echo "musl=$(dd if={program} bs=4096 count=1 2>/dev/null | grep -c ld-musl)"'
     )
     system, header = _answer(output, "system"), _answer(output, "header")
     if system != "Linux":
