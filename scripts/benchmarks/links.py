@@ -25,7 +25,7 @@ from support.servers import shell_with, start_sshd
 BAUD = 115_200
 BAD_CABLE = {"error_rate": 1 / 2000, "kernel_seconds": 2}
 RUNS = 200
-SERIAL_BYTES, SSH_BYTES = 150_000, 30_000_000
+SERIAL_BYTES, SSH_BYTES = 120_000, 30_000_000
 
 
 def timed(work: Callable, *arguments: object, **keywords: object) -> float:
@@ -68,6 +68,7 @@ class Laptop:
         """Of data that does not compress. The second run finds it there, and gives the overhead."""
         (self.folder / "noise").write_bytes(random.Random(name).randbytes(SERIAL_BYTES))
         words = "stat", "--on", name, "--upload", "noise", "-r", "1", "--", "true"
+        self.seconds("stat", "--on", name, "-r", "1", "--", "true")  # the first has more to set up
         return SERIAL_BYTES / (self.seconds(*words) - self.seconds(*words))
 
 
