@@ -1,15 +1,20 @@
 import json
 import subprocess
 from dataclasses import replace
+from functools import partial
 
+import numpy as np
 import pandas as pd
 import pytest
 
-from perfcast import load_model, train
+from perfcast import PerfcastError, load_model, train
 from perfcast.cli.model_build import other_build
+from perfcast.cli.model_host import measure_for
+from perfcast.cli.model_predictions import load_models
+from perfcast.cli.model_training import in_one_pass
 from perfcast.machines.machine import Machine
-from perfcast.runtime.runs import Counting
 from support import need
+from support.modelled_machines import intel, pi3
 from support.runtime_fixtures import imagined_runs
 
 SPIN = "i=0; while [ $i -lt {n} ]; do i=$((i+1)); done"
@@ -40,6 +45,9 @@ def test_targets_are_ranked_and_the_deadline_gates_a_build(perfcast):
     assert [(r["target"], r["verdict"]) for r in rows] == [("board", "meets"), ("slow", "misses")]
     done = perfcast(*words, (rows[0]["prediction"] + rows[0]["high"]) / 2, status=3)
     assert "at risk" in done.stdout and "no target meets" in done.stderr
+
+    runs[:2].assign(run_status=["ok", "failed"]).to_csv(perfcast.folder / "app.csv", index=False)
+    assert "every run of 'p1' failed" in perfcast(*words, "1h", status=3).stderr
 
 
 def test_a_perf_stat_file_is_the_hosts(perfcast):
@@ -74,10 +82,16 @@ def test_from_a_campaign_to_a_command_that_ran_on_the_host_alone(box):
     (row,) = box.json("predict", "slow.json", "--env", "A=b", "--", "sh", "-c", SPIN.format(n=9000))
     assert row["workload"] == "sh" and 0 < row["low"] <= row["prediction"] <= row["high"]
     assert "exit" in box.error("predict", "slow.json", "--", "false")
+    assert load_model(box.folder / "slow.json").host_facts["architecture"]
 
-    model = load_model(box.folder / "slow.json")
-    replace(model, host_facts={"processor": "Z80"}).save(box.folder / "moved.json")
-    assert "processor of box was Z80" in box.error("predict", "moved.json", "--", "true")
+
+@pytest.mark.parametrize(("model_of", "counters"), [(pi3, 6), (intel, 4)])
+def test_one_pass_fills_the_hosts_counters_and_no_more(tmp_path, model_of, counters):
+    host, runs = model_of().machine(tmp_path), imagined_runs()[["machine", "workload", "seconds"]]
+    events = [f"r{code:02x}" for code in range(1, 8)]
+    runs[events] = np.random.default_rng(0).uniform(1, 2, (80, 7))
+    fit = partial(train, runs, "host", "board", method="paper", size=7, max_events=None, include=[])
+    assert len(in_one_pass(fit, host, runs).events) == counters
 
 
 def test_a_command_that_waits_is_flagged(box):
@@ -89,18 +103,25 @@ def test_a_command_that_waits_is_flagged(box):
     assert "it waits" in done.stderr
 
 
-def test_another_host_scope_or_counter_source_is_refused(perfcast, imagined_model):
-    imagined_model.save(perfcast.folder / "m.json")
-    for flags, cause in (
-        ([], "not deployed"),
-        (["--on", "pi"], "not 'pi'"),
-        (["--kernel"], "kernel"),
-    ):
-        assert cause in perfcast.error("predict", "m.json", *flags, "--", "true")
-    runs = imagined_runs().replace({"machine": {"host": "local"}})
+def test_another_host_scope_or_counter_source_is_refused(tmp_path, imagined_model):
+    path, store = tmp_path / "m.json", tmp_path / "perfcast.db"
+    imagined_model.save(path)
+    with pytest.raises(PerfcastError, match="'host', not 'pi'"):
+        load_models([path], "pi", kernel=False)
+    with pytest.raises(PerfcastError, match="not trained on the kernel"):
+        load_models([path], None, kernel=True)
+    with pytest.raises(PerfcastError, match="'host' is not deployed"):
+        measure_for([imagined_model], store, ["true"])
+
+    here = replace(imagined_model, settings=replace(imagined_model.settings, host="local"))
+    with pytest.raises(PerfcastError, match="processor of local was Z80"):
+        measure_for([replace(here, host_facts={"processor": "Z80"})], store, ["true"])
+    with pytest.raises(PerfcastError, match="needs 'loads', 'stores', which perfcast cannot"):
+        measure_for([here], store, ["true"])
+    runs = imagined_runs().replace({"machine": {"host": "local"}}).assign(run_counters="simulated")
     model = train(runs, "local", "board", method="paper", size=1, include=["instructions"])
-    replace(model, counting=Counting("user", "simulated")).save(perfcast.folder / "sim.json")
-    assert "needs simulated counters" in perfcast.error("predict", "sim.json", "--", "true")
+    with pytest.raises(PerfcastError, match="needs simulated counters"):
+        measure_for([model], store, ["true"])
 
 
 @pytest.mark.parametrize(

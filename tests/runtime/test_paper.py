@@ -44,6 +44,11 @@ def test_same_platform(runs):
     assert len(model.predict(runs.drop(columns=["cycles", "seconds"]))) == 40
 
 
+def test_a_limit_on_events_counts_the_scale_factors_too(runs):
+    model = train(runs, host="host", target="host", predict="cycles", method="paper", max_events=2)
+    assert len(model.events) == 2
+
+
 def test_events_forced_in_and_out(runs):
     model = paper(runs, size=2, include=["stores"], exclude=["cache-misses"])
     assert all("stores" in each and "cache-misses" not in each for each in model.subsets["events"])

@@ -122,6 +122,24 @@ def test_past_the_limit_programs_are_sampled(runs, monkeypatch):
     assert "a sample of 30 of the 40" in warnings(model)
 
 
+def test_a_column_that_is_zero_once_is_never_scaled(runs):
+    runs["misses"] = runs["bytes_read"]
+    runs.loc[:39, "exact"] = [0, *runs["misses"][41:]]
+    model = quickly(runs, predict="misses", exclude=["cache-misses"])
+    assert (model.held_out["scale_factor"] > 0).all()
+
+
+def test_simulated_counts_are_labelled(runs):
+    model = quickly(runs.assign(run_counters="simulated"), predict="bytes_read")
+    assert "From simulated counters on host, the model predicts simulated" in model.summary
+
+
+def test_an_event_that_was_always_zero_flags_a_program_that_has_it(runs):
+    model = quickly(runs.assign(divisions=0))
+    reasons = model.predict(runs[:2].assign(divisions=[0, 5]))["reason"]
+    assert list(reasons) == ["", "it has divisions, which no training program had"]
+
+
 def test_no_clock_is_an_input_on_one_machine(runs):
     names = ["task-clock", "cpu_cycles", "bus-cycles", "ref-cycles", "cycles:u", "r11", "f.seconds"]
     names += ["cpu_core/cycles/", "msr/tsc/", "Wall Time"]

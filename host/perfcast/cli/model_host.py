@@ -6,14 +6,14 @@ from typing import Any
 
 import pandas as pd
 
-from perfcast.cli.measuring import find_machine, measure_command
+from perfcast.cli.measuring import deployed_machines, measure_command
 from perfcast.cli.model_build import other_build
 from perfcast.errors import InputError, PerfcastError
 from perfcast.events import column_of, is_event, plan_passes
 from perfcast.machines.connect import Connection
-from perfcast.machines.machine import LOCAL, Machine
+from perfcast.machines.machine import LOCAL, Machine, machine_named
 from perfcast.runtime import Model
-from perfcast.runtime.kinds import comes_with_every_run, is_hardware
+from perfcast.runtime.kinds import is_hardware
 from perfcast.runtime.runs import listed
 from perfcast.store.table import table_of
 
@@ -30,7 +30,8 @@ def measure_for(
     models: Sequence[Model], store: Path, argv: Sequence[str], **flags: Any
 ) -> list[pd.DataFrame]:
     """The command's runs for each model. Models that count alike on one host share them."""
-    hosts = {model.host: _host(store, model.host) for model in models}
+    names = dict.fromkeys(model.host for model in models)
+    hosts = {name: find_host(store, name, "give its runs with --data") for name in names}
     for model in models:
         _check(model, hosts[model.host])
     ways = [(model.host, model.counting.scope == "user+kernel") for model in models]
@@ -51,21 +52,14 @@ def measure_for(
     ]
 
 
-def _host(store: Path, name: str) -> Machine:
-    try:
-        return described(find_machine(store, name))
-    except InputError as error:
-        raise InputError(
-            f"the model's host {name!r} is not deployed in {store}: "
-            "deploy it under that name, or give its measurements with --data"
-        ) from error
-
-
-def described(machine: Machine) -> Machine:
-    """The store has a remote machine's facts. It may have been copied to another `local`."""
+def find_host(store: Path, name: str, otherwise: str) -> Machine:
+    machines = deployed_machines(store)
+    if name not in (LOCAL, *(each.name for each in machines)):
+        raise InputError(f"the host {name!r} is not deployed in {store}: deploy it, or {otherwise}")
+    machine = machine_named(name, machines)
     if machine.address != LOCAL:
         return machine
-    with Connection(machine) as connection:
+    with Connection(machine) as connection:  # the store may have come from another computer
         return connection.describe()
 
 
@@ -94,5 +88,4 @@ def _check(model: Model, host: Machine) -> None:
 
 def _for_model(model: Model, runs: pd.DataFrame) -> pd.DataFrame:
     """A model of another tool's table has that table's spellings."""
-    events = [name for name in model.events if not comes_with_every_run(name)]
-    return runs.assign(**{name: runs[column_of(name)] for name in events})
+    return runs.assign(**{name: runs[column_of(name)] for name in model.events})

@@ -18,6 +18,7 @@ def model_json(model: Model) -> dict[str, Any]:
         **{name: getattr(model, name) for name in (*names, "covered")},
         "scope": model.counting.scope or None,
         "counter_source": model.counting.source or None,
+        "target_counter_source": model.target_counting.source or None,
         **{name: getattr(model, name).to_dict("records") for name in tables},
         "warnings": list(map(str, model.notices)),
     }
@@ -45,8 +46,7 @@ def print_model(model: Model) -> None:
         rows = [[_percent(row.score), ", ".join(row.events)] for row in largest.itertuples()]
         print_table(["worst", "events"], rows)
     say("")
-    simulated = " (hardware events are simulated)" * (model.counting.source == "simulated")
-    paragraph(f"Inputs{simulated}: {_some(model.inputs)}", hanging="  ")
+    paragraph(f"Inputs: {_some(model.inputs)}", hanging="  ")
     by_reason = defaultdict(list)
     for name, reason in model.dropped.items():
         by_reason[reason].append(name)

@@ -11,6 +11,7 @@ from perfcast.cli.output import print_table, say, warn
 from perfcast.errors import InputError, Notice
 from perfcast.runtime import Model, load_model
 from perfcast.runtime.runs import listed, text
+from perfcast.runtime.subjects import failed_programs
 from perfcast.units import readable
 
 MOST_WARNINGS = 5
@@ -23,7 +24,7 @@ def load_models(paths: Sequence[Path], host: str | None, kernel: bool) -> list[M
             raise InputError(f"the host of {path} is {model.host!r}, not {host!r}: leave out --on")
         if kernel and model.counting.scope != "user+kernel":
             raise InputError(f"{path} was not trained on the kernel's counts: leave out --kernel")
-    if len(columns := dict.fromkeys(model.column for model in models)) > 1:
+    if len(columns := dict.fromkeys(model.subject for model in models)) > 1:
         raise InputError(f"the models predict {listed(columns)}: rank them by one column")
     return models
 
@@ -42,6 +43,14 @@ def read_for(
         problem = f"counts of {listed(estimates)} were scaled up from part of a run"
         warn(Notice(problem, "count fewer events at a time for exact ones"))
     return [tables[model.host] for model in models]
+
+
+def without_result(models: Sequence[Model], tables: Sequence[pd.DataFrame]) -> list[str]:
+    """Programs whose runs all failed. They get no prediction, so meet no deadline."""
+    each = (failed_programs(t, model.settings) for model, t in zip(models, tables, strict=True))
+    if failed := list(dict.fromkeys(name for names in each for name in names)):
+        warn(Notice(f"every run of {listed(failed)} failed", "there is no prediction for it"))
+    return failed
 
 
 def _scaled(table: pd.DataFrame) -> list[str]:
@@ -64,10 +73,11 @@ def predict_all(
 
 def print_predictions(ranked: pd.DataFrame, models: Sequence[Model]) -> None:
     column, several = models[0].column, len(models) > 1
-    simulated = any(model.counting.source == "simulated" for model in models)
-    say(
-        f"Predicted {column}{'' if several else f' on {models[0].target}'}, with 90% intervals"
-        f"{', from simulated counters' * simulated}:\n"
+    simulated = any(model.counting.is_simulated for model in models)
+    where = "" if several else f" on {models[0].target}"
+    paragraph(
+        f"Predicted {models[0].subject}{where}, with 90% intervals"
+        f"{', from simulated counters' * simulated}:"
     )
     shown = ranked[["workload", *["target"] * several]].copy()
     for name in ("prediction", "low", "high"):

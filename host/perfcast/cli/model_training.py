@@ -8,8 +8,7 @@ from typing import Any
 import pandas as pd
 
 from perfcast.cli.data import load_table
-from perfcast.cli.measuring import find_machine
-from perfcast.cli.model_host import described, identity
+from perfcast.cli.model_host import find_host, identity
 from perfcast.cli.progress import progress_rows
 from perfcast.columns import metric_columns
 from perfcast.errors import InputError
@@ -20,6 +19,8 @@ from perfcast.runtime.kinds import comes_with_every_run, needs_counter
 from perfcast.runtime.runs import text
 from perfcast.store import Store
 
+ONE_PASS_ADVICE = "say how many events it counts at once with --max-events"
+
 
 def train_model(
     store: Path,
@@ -27,30 +28,37 @@ def train_model(
     columns: list[str] | None,
     host: str,
     target: str,
+    predict: str,
     one_pass: bool,
     names: dict[str, list[str]],
     **settings: Any,
 ) -> Model:
     """`names` are the columns that the user typed, by the argument of `train` that they are for."""
-    typed = [name for each in names.values() for name in each]
-    table = load_table(store, data, columns, options=settings["options"], metrics=typed[:1])
-    names = {role: _columns(table, each) for role, each in names.items()}
-    (predict,) = names.pop("predict")
+    table = load_table(store, data, columns, options=settings["options"], metrics=[predict])
+    predict = _column(table, predict)
+    names = {role: _columns(table, typed) for role, typed in names.items()}
     runs = table[text(table, "machine") == host]
     wanted = [predict, *names["keep"], *names["include"]]
     names["exclude"] += [name for name in _unmeasurable(runs) if name not in wanted]
     with progress_rows() as add_row:
         settings |= {**names, "progress": partial(add_row(target), "training")}
         fit = partial(train, table, host, target, predict, **settings)
-        model = _in_one_pass(fit, find_machine(store, host), runs) if one_pass else fit()
+        model = (
+            in_one_pass(fit, find_host(store, host, ONE_PASS_ADVICE), runs) if one_pass else fit()
+        )
     return model if data else replace(model, host_facts=_host_facts(store, host, runs))
 
 
 def _columns(table: pd.DataFrame, typed: list[str]) -> list[str]:
-    """An event goes by any of its names, and several may be joined by commas."""
-    spelling = {canonical(str(name)): name for name in table}
-    names = [name for each in typed for name in ([each] if each in table else split_events(each))]
-    return [name if name in table else spelling.get(canonical(name), name) for name in names]
+    """Several may be joined by commas."""
+    names = (name for each in typed for name in ([each] if each in table else split_events(each)))
+    return [_column(table, name) for name in names]
+
+
+def _column(table: pd.DataFrame, typed: str) -> str:
+    """An event goes by any of its names."""
+    spelling = {canonical(name): name for name in table}
+    return typed if typed in table else spelling.get(canonical(typed), typed)
 
 
 def _unmeasurable(runs: pd.DataFrame) -> list[str]:
@@ -60,19 +68,24 @@ def _unmeasurable(runs: pd.DataFrame) -> list[str]:
     return [name for name in others if not (is_event(name) or comes_with_every_run(name))]
 
 
-def _in_one_pass(fit: partial[Model], machine: Machine, runs: pd.DataFrame) -> Model:
-    machine = described(machine)
+def in_one_pass(fit: partial[Model], machine: Machine, runs: pd.DataFrame) -> Model:
+    """The model with the most events that the host counts at once."""
     if machine.counters == "cachegrind":  # it simulates every event at once
         return fit()
-    counted = [name for name in metric_columns(runs) if runs[name].notna().any()]
-    events = [name for name in counted if is_event(name) and needs_counter(name)]
-    passes = plan_passes(machine, events).passes
-    most = max(len(each["events"]) for each in passes) - 1 if len(passes) > 1 else len(events)
-    if fit.keywords["max_events"] is not None:
-        most = min(most, fit.keywords["max_events"])
-    for count in range(most, -1, -1):  # some events cannot share a pass
+
+    def fit_together(events: list[str]) -> bool:
+        return len(plan_passes(machine, list(filter(is_event, events))).passes) == 1
+
+    together: list[str] = []
+    for name in filter(needs_counter, filter(is_event, metric_columns(runs))):
+        if runs[name].notna().any() and fit_together([*together, name]):
+            together.append(name)
+    limit = fit.keywords["max_events"]
+    most = len(together) if limit is None else min(len(together), limit)
+    included = sum(map(needs_counter, fit.keywords["include"]))
+    for count in range(most, included - 1, -1):  # some events can use only some counters
         model = fit(max_events=count)
-        if len(plan_passes(machine, model.events).passes) == 1:
+        if fit_together(model.events):
             return model
     raise InputError(f"{machine.name} cannot count the included events at once: include fewer")
 

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-from scipy.spatial.distance import cdist
 
 from perfcast.runtime.programs import Programs
 from perfcast.runtime.rates import Rates, counts_of, raw_rates
@@ -45,7 +44,5 @@ def nearest(predictor: Predictor, x: pd.DataFrame, programs: Programs) -> list[l
     events = list(dict.fromkeys([predictor.scale.base, *predictor.chosen]))
     rates = Rates.fit(programs.x, events)
     known = rates.of(programs.x)
-    return [
-        [programs.names[i] for i in np.argsort(cdist([row], known)[0], kind="stable")[:SHOWN]]
-        for row in rates.of(x)
-    ]
+    distances = (np.linalg.norm(known - row, axis=1) for row in rates.of(x))
+    return [[programs.names[i] for i in each.argsort(kind="stable")[:SHOWN]] for each in distances]

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import stdtrit
 
 COVERAGE = 0.9
 WIDEST = 20  # logarithm: it only keeps the ends finite
@@ -34,6 +33,8 @@ def _bound(errors: np.ndarray) -> float:
     rank = COVERAGE * (count + 1)
     if rank <= count:
         return float(np.interp(rank, np.arange(1, count + 1), np.sort(errors)))
+    from scipy.special import stdtrit
+
     # With fewer than nine, even the greatest is passed too often: take the errors to be normal.
     return float(
         max(errors.max(), stdtrit(count, (1 + COVERAGE) / 2) * np.sqrt(errors @ errors / count))

@@ -6,7 +6,6 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import nnls
 
 from perfcast.runtime.programs import Programs
 from perfcast.runtime.storable import Numbers
@@ -65,6 +64,8 @@ class Design:
 
     def robust_lasso(self) -> np.ndarray:
         """No cost is negative. An event that few programs have must earn its place the most."""
+        from scipy.optimize import nnls  # late, as predicting does without it
+
         shares = self.x / self.y[:, None]
         penalty = LASSO / (shares.mean(axis=0) + 1e-12)
         penalty[[0, -1]] = 0  # the scale factor's column, and the constant

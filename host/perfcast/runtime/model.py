@@ -1,6 +1,7 @@
 """A trained model: what it predicts, how well, and why."""
 
 from dataclasses import dataclass, field
+from itertools import filterfalse
 from os import PathLike
 from typing import Annotated
 
@@ -12,7 +13,7 @@ from threadpoolctl import threadpool_limits
 from perfcast.errors import Notice
 from perfcast.runtime import explanation, model_file, novelty
 from perfcast.runtime.intervals import Calibration
-from perfcast.runtime.kinds import comes_with_every_run
+from perfcast.runtime.kinds import comes_with_every_run, is_hardware
 from perfcast.runtime.paper import Paper, validation_rows
 from perfcast.runtime.programs import Programs
 from perfcast.runtime.runs import Counting, listed
@@ -33,7 +34,8 @@ class Model:
     predictor: Annotated[Predictor, Field(discriminator="method")]
     calibration: Calibration
     programs: Programs
-    counting: Counting
+    counting: Counting  # on the host
+    target_counting: Counting
     habits: novelty.Habits
     held_out: Frame  # workload, group, measured, prediction, low, high, scale_factor, paper
     curve: Frame  # size, mean, worst, events
@@ -58,6 +60,11 @@ class Model:
         return self.settings.column
 
     @property
+    def subject(self) -> str:
+        """The column, as a sentence should name it."""
+        return "simulated " * self.target_counting.is_simulated + self.column
+
+    @property
     def method(self) -> str:
         return self.settings.method
 
@@ -68,8 +75,8 @@ class Model:
 
     @property
     def events(self) -> list[str]:
-        """What to count on the host: the inputs, and context switches, which reveal threads."""
-        wanted = dict.fromkeys([*self.inputs, *filter(None, [self.habits.switches])])
+        """What to count on the host: the inputs, and software events that reveal threads."""
+        wanted = dict.fromkeys([*self.inputs, *filterfalse(is_hardware, self.habits.columns)])
         return [name for name in wanted if not comes_with_every_run(name)]
 
     @property
@@ -114,8 +121,9 @@ class Model:
         ours, scaled = self.errors["mean"][:2]
         rival = f"scaling {self.predictor.scale.base} by one factor ({scaled:.1%})"
         verdict = "against" if ours < BETTER * scaled else "which is no better than"
+        host = f"simulated counters on {self.host}" if self.counting.is_simulated else self.host
         return (
-            f"From {self.host}, the model predicts {self.column} on {self.target} with a mean "
+            f"From {host}, the model predicts {self.subject} on {self.target} with a mean "
             f"error of {ours:.1%} on held-out programs, {verdict} {rival}."
         )
 

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from perfcast.runtime.kinds import plain
+from perfcast.runtime.kinds import is_hardware, plain
 from perfcast.runtime.rates import raw_rates
 from perfcast.runtime.scale import Scale
 
@@ -17,6 +17,7 @@ IDLER, BUSIER = 0.7, 1.3  # times the least or greatest share of time on a proce
 SWITCHIER = 3
 SWITCHES_OF_NOTE = 100  # for each second, and in all: a quiet core has far fewer
 CLOCKS = (("user_seconds", "system_seconds"), ("task_clock",), ("cpu_clock",), ("cycles",))
+BY_CHANCE = ("context_switches", "cpu_migrations", "system_seconds")  # too jumpy to judge by rate
 
 Finding = tuple[np.ndarray, str]  # which programs, and what about them
 
@@ -31,6 +32,7 @@ class Habits:
     switches: str | None
     most_switches: float
     builds: list[str]
+    silent: list[str]  # hardware events that were always zero
 
     @classmethod
     def of(cls, x: pd.DataFrame, builds: list[str]) -> Self:
@@ -42,11 +44,13 @@ class Habits:
         switches = measured.get("context_switches")
         busy, switching = _per_second(x, clocks), _per_second(x, [switches] if switches else [])
         least, most = np.nan_to_num([busy.min(), busy.max()]).tolist()
-        return cls(clocks, least, most, switches, float(np.nan_to_num(switching.max())), builds)
+        most_switches = float(np.nan_to_num(switching.max()))
+        silent = [name for name in x.columns[x.eq(0).all()] if is_hardware(name)]
+        return cls(clocks, least, most, switches, most_switches, builds, silent)
 
     @property
     def columns(self) -> list[str]:
-        return ["seconds", *self.clocks, *filter(None, [self.switches])]
+        return ["seconds", *self.clocks, *filter(None, [self.switches]), *self.silent]
 
     def findings(self, x: pd.DataFrame, builds: pd.Series) -> Iterator[Finding]:
         busy = _per_second(x, self.clocks).to_numpy()
@@ -62,6 +66,8 @@ class Habits:
                 often.to_numpy() & ~waits,
                 ("it switches context more than any training program, as threads on one core do"),
             )
+        for name in self.silent:
+            yield (x[name] > 0).to_numpy(), f"it has {name}, which no training program had"
         for build in sorted(set(builds) - {"", *self.builds}) if self.builds else ():
             reason = f"it was built with {build}, the training programs with {self.builds[0]}"
             yield (builds == build).to_numpy(), reason
@@ -87,7 +93,9 @@ def beyond_range(
         rates[:, 0] < known[:, 0].min() / SHORTER,
         (f"by {base} it is over {SHORTER} times shorter than any training program"),
     )
-    for j, name in enumerate(inputs[1:], 1):
+    for j, name in enumerate(inputs):
+        if j == 0 or plain(name) in BY_CHANCE:
+            continue
         reason = f"its rate of {name} is over {DENSER} times that of any training program"
         yield rates[:, j] > DENSER * known[:, j].max(), reason
     ratio = predictions / rates[:, 0]

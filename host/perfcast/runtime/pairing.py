@@ -57,7 +57,9 @@ class Pairing:
                 "measure it there, or predict another column"
             )
         names = host.medians.index.intersection(y.index).sort_values()
-        self._leave_out(host.medians.index.union(y.index).difference(names), "ran on one side only")
+        self._leave_out(
+            host.medians.index.union(y.index).difference(names), "no result on one of the machines"
+        )
         usable = y[names].between(1 / LARGEST_VALUE, LARGEST_VALUE)
         self._leave_out(names[~usable], f"{settings.column} is not positive on {settings.target}")
         names = names[usable]
@@ -74,7 +76,9 @@ class Pairing:
         groups = host.groups[x.index]
         self._check_enough(groups)
         values = pd.DataFrame(x.to_numpy(), columns=x.columns)
-        return Programs(list(x.index), list(groups), values, y[x.index].to_numpy()), host, target
+        positive = list(x.columns[x.min() >= 1 / LARGEST_VALUE])
+        programs = Programs(list(x.index), list(groups), values, y[x.index].to_numpy(), positive)
+        return programs, host, target
 
     def _columns(self, table: pd.DataFrame) -> list[str]:
         settings = self.settings
@@ -178,8 +182,9 @@ class Pairing:
     def _check_enough(self, groups: pd.Series) -> None:
         if len(groups) < FEWEST_PROGRAMS or groups.nunique() < FEWEST_GROUPS:
             settings = self.settings
+            why = f" ({self.notices[-1].problem})" if self.notices else ""
             raise InputError(
-                f"too few programs: {len(groups)} in {groups.nunique()} groups are usable on both "
-                f"{settings.host} and {settings.target}, and training needs {FEWEST_PROGRAMS} in "
-                f"{FEWEST_GROUPS}; measure more, as with `perfcast run suite`"
+                f"too few programs: {len(groups)} in {groups.nunique()} group(s) are usable on "
+                f"both {settings.host} and {settings.target}{why}; training needs "
+                f"{FEWEST_PROGRAMS} in {FEWEST_GROUPS}, as `perfcast run suite` gives"
             )

@@ -41,7 +41,9 @@ class Paper:
         scale = Scale.fit(programs, settings)
         # Across platforms the paper adds the host's own cycles to every subset.
         own = [scale.base] if scale.base == settings.column else []
-        forced = list(dict.fromkeys([*own, *settings.include]))
+        # Every prediction measures the scale factor's column, so a limit has to count it.
+        measured = [] if settings.max_events is None else [scale.base]
+        forced = list(dict.fromkeys([*own, *measured, *settings.include]))
         keep = [*forced, *settings.keep, scale.base]
         events, dropped = reduce_events(programs, keep, relative=False)
         largest = settings.size + len(set(own) - set(settings.include))

@@ -4,9 +4,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
-from scipy.optimize import minimize
-from scipy.spatial.distance import cdist
 
 from perfcast.runtime.storable import Numbers
 
@@ -14,7 +11,7 @@ MOST_POINTS = 400  # the cost is cubic, so more are sampled
 PRIOR_VARIANCE = 4  # of each hyperparameter's logarithm
 FREEDOM = 2  # of the Student's t noise
 FIRST_STEPS, ROUNDS, STEPS_PER_ROUND = 25, 4, 4
-JITTER = 1e-6
+JITTER = 1e-5
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +41,8 @@ class Process:
 
 def _matern(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The Matérn 3/2 kernel, and its exponential factor."""
-    distance = np.sqrt(3) * cdist(a, b)
+    squares = (a**2).sum(axis=1)[:, None] + (b**2).sum(axis=1) - 2 * a @ b.T
+    distance = np.sqrt(3 * squares.clip(0))
     decay = np.exp(-distance)
     return (1 + distance) * decay, decay
 
@@ -59,7 +57,9 @@ class _Evidence:
         self.noisiness = np.ones(len(target))
 
     def maximise(self, logs: np.ndarray, steps: int) -> np.ndarray:
-        bounds = [(each - 12, each + 8) for each in self.prior]
+        from scipy.optimize import minimize  # late, as predicting does without it
+
+        bounds = [(each - 12, each + 7) for each in self.prior]
         options = {"maxiter": steps}
         return minimize(self._cost, logs, jac=True, bounds=bounds, options=options).x
 
@@ -70,12 +70,14 @@ class _Evidence:
         self.noisiness = (FREEDOM + squares / np.exp(logs[-1])) / (FREEDOM + 1)
 
     def solve(self, logs: np.ndarray) -> tuple[np.ndarray, float, np.ndarray, np.ndarray]:
-        """The inverse covariance, its log determinant's negative half, the kernel, its decay."""
+        """The covariance's inverse and half its log determinant; the kernel and its decay."""
+        from scipy.linalg.lapack import dtrtri
+
         points = self.features * np.exp(logs[:-2] / 2)
         kernel, decay = (np.exp(logs[-2]) * part for part in _matern(points, points))
-        root = cho_factor(kernel + np.diag(np.exp(logs[-1]) * self.noisiness + JITTER))
-        inverse = cho_solve(root, np.eye(len(points)))
-        return inverse, np.log(root[0].diagonal()).sum(), kernel, decay
+        root = np.linalg.cholesky(kernel + np.diag(np.exp(logs[-1]) * self.noisiness + JITTER))
+        whiten = dtrtri(root, lower=True)[0]
+        return whiten.T @ whiten, np.log(root.diagonal()).sum(), kernel, decay
 
     def _cost(self, logs: np.ndarray) -> tuple[float, np.ndarray]:
         inverse, volume, kernel, decay = self.solve(logs)

@@ -14,6 +14,7 @@ class Programs:
     groups: list[str]
     x: Frame  # on the host, a row for each program: complete, and never negative
     y: Numbers  # on the target: positive
+    positive: list[str]  # columns that are never zero, in a held-out program either
 
     def __len__(self) -> int:
         return len(self.names)
@@ -21,4 +22,5 @@ class Programs:
     def where(self, chosen: np.ndarray) -> Self:
         rows = np.flatnonzero(chosen)
         names, groups = [self.names[i] for i in rows], [self.groups[i] for i in rows]
-        return type(self)(names, groups, self.x.iloc[rows].reset_index(drop=True), self.y[rows])
+        x = self.x.iloc[rows].reset_index(drop=True)
+        return type(self)(names, groups, x, self.y[rows], self.positive)

@@ -22,6 +22,10 @@ class Counting:
     scope: str = ""
     source: str = ""
 
+    @property
+    def is_simulated(self) -> bool:
+        return self.source == "simulated"
+
     def __str__(self) -> str:
         return f"{self.source or 'unknown'} counters in {self.scope or 'unknown'} scope"
 
@@ -68,14 +72,17 @@ def text(runs: pd.DataFrame, column: str) -> pd.Series:
 
 def measurable(runs: pd.DataFrame, options: Sequence[str]) -> list[str]:
     reserved = {*IDENTITY, *BOOKKEEPING, *options, *option_columns(runs)}
-    return [name for name in runs if name not in reserved]
+    dates = runs.select_dtypes(["datetime", "datetimetz"])
+    return [name for name in runs if name not in reserved and name not in dates]
 
 
 def numbers(runs: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
     """Whatever is not a finite number is missing."""
-    values = {name: pd.to_numeric(runs[name], errors="coerce").astype(float) for name in columns}
-    frame = pd.DataFrame(values, index=runs.index)
-    return frame.where(np.isfinite(frame))
+    values = np.empty((len(runs), len(columns)), order="F")
+    for j, name in enumerate(columns):
+        values[:, j] = pd.to_numeric(runs[name], errors="coerce").to_numpy(float, na_value=np.nan)
+    values[np.isinf(values)] = np.nan
+    return pd.DataFrame(values, index=runs.index, columns=columns, copy=False)
 
 
 def program_names(runs: pd.DataFrame, options: Sequence[str]) -> pd.Series:

@@ -39,7 +39,7 @@ class Scale:
 
 
 def possible_bases(programs: Programs, settings: Settings) -> list[str]:
-    bases = list(programs.x.columns[(programs.x.to_numpy() > 0).all(axis=0)])
+    bases = programs.positive
     if settings.max_events == sum(map(needs_counter, settings.include)):  # no counter to spare
         bases = [name for name in bases if name in settings.include or not needs_counter(name)]
     if not bases:

@@ -47,6 +47,12 @@ class Subjects:
         return cls(x, text(runs, "run_build").groupby(names, sort=False).last())
 
 
+def failed_programs(rows: pd.DataFrame, settings: Settings) -> list[str]:
+    runs = rows[text(rows, "machine").isin([settings.host, ""])]
+    names = reading.program_names(runs, settings.options)
+    return sorted(set(names) - set(names[successful(runs).index]))
+
+
 def _on_host(runs: pd.DataFrame, host: str) -> pd.DataFrame:
     if runs.empty:
         raise InputError("there are no runs to predict from: give at least one row")

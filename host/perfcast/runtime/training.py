@@ -67,6 +67,8 @@ def train(
     programs, on_host, on_target = pairing.pair(table)
     _check_validation(programs, settings)
 
+    import scipy.linalg  # noqa: F401  (the limit below reaches only libraries that are loaded)
+
     folds = Folds.cut(programs, settings.seed)
     with threadpool_limits(1):  # the matrices are small, and the answer stays the same anywhere
         predictors, papers = _fit_each_fold(folds, settings, progress)
@@ -83,6 +85,7 @@ def train(
         calibration,
         programs,
         on_host.counting,
+        on_target.counting,
         habits,
         held_out,
         curve,

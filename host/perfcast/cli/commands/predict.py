@@ -113,6 +113,7 @@ def predict(
     else:
         predictions.print_predictions(ranked, models)
     predictions.warn_of_extrapolation(ranked)
-    if limit is not None and (late := deadlines.unmet(ranked)):
+    failed = predictions.without_result(models, tables)
+    if limit is not None and (late := deadlines.unmet(ranked) + failed):
         complain(f"no target meets the deadline of {deadline} for {listed(late)}")
         raise typer.Exit(EXIT_DEADLINE)
