@@ -1,8 +1,8 @@
 """How good a live frontier is, and how the time to choose a measurement grows.
 
-usage: frontier.py [xz] [gzip] [scale]      (by default xz and scale)
+usage: frontier.py [xz] [zlib] [scale]      (by default xz and scale)
 
-`xz` and `gzip` search live, then measure everything. The target is at the address PERFCAST_TARGET,
+`xz` and `zlib` search live, then measure everything. The target is at the address PERFCAST_TARGET,
 or else is this computer under a second name. `scale` includes published data from PERFCAST_DATA.
 """
 
@@ -25,9 +25,9 @@ from perfcast import transfer_frontier
 from perfcast.frontier.dominance import optimal, regret
 
 OBJECTIVES = ["seconds", "size_bytes"]
-COMPRESSORS = {  # arguments, options, budget
+COMPRESSORS = {  # command, options, budget
     "xz": (
-        "-T1 --lzma2=preset=6,dict=1MiB,mf={finder},mode={mode},nice={nice}",
+        "xz -T1 --lzma2=preset=6,dict=1MiB,mf={finder},mode={mode},nice={nice}",
         {
             "finder": ["hc3", "hc4", "bt2", "bt3", "bt4"],
             "mode": ["fast", "normal"],
@@ -35,7 +35,12 @@ COMPRESSORS = {  # arguments, options, budget
         },
         10,
     ),
-    "gzip": ("-{level} {rsync} -n", {"level": [*range(1, 10)], "rsync": ["", "--rsyncable"]}, 6),
+    "zlib": (  # for a board that has Python and no xz
+        "python3 -IS -c 'import os, zlib; packer = zlib.compressobj({level}, 8, 15, {memory}); "
+        "os.write(1, packer.compress(os.read(0, 10**6)) + packer.flush())'",
+        {"level": [*range(1, 10)], "memory": [1, 5, 9]},
+        10,
+    ),
 }
 CAMPAIGN = """
 repeat = 3
@@ -43,7 +48,8 @@ events = []
 
 [[workload]]
 name = "{name}"
-command = "{name} {arguments} -c corpus.txt"
+command = "{command}"
+stdin = "corpus.txt"
 files = ["corpus.txt"]
 metrics = {{ size_bytes = "stdout-bytes" }}
 
@@ -53,9 +59,9 @@ metrics = {{ size_bytes = "stdout-bytes" }}
 
 
 def live(compressor: str) -> None:
-    arguments, grid, budget = COMPRESSORS[compressor]
+    line, grid, budget = COMPRESSORS[compressor]
     lines = "\n".join(f"{option} = {json.dumps(values)}" for option, values in grid.items())
-    campaign = CAMPAIGN.format(name=compressor, arguments=arguments, options=lines)
+    campaign = CAMPAIGN.format(name=compressor, command=line, options=lines)
     with tempfile.TemporaryDirectory() as name:
         folder, address = Path(name), os.environ.get("PERFCAST_TARGET", "local")
 

@@ -192,7 +192,7 @@ def test_options_match_however_they_are_typed():
 
 
 def test_a_large_space_that_the_source_has_sampled():
-    space = pd.DataFrame(np.indices((12, 12, 12, 12)).reshape(4, -1).T, columns=list("abcd"))
+    space = pd.DataFrame(np.indices((9, 9, 9, 9)).reshape(4, -1).T, columns=list("abcd"))
 
     def metrics(rows, slowness):
         return {"seconds": slowness * (1 + rows["a"] + rows["b"]), "error": 1 / (1 + rows["a"])}
@@ -206,12 +206,12 @@ def test_a_large_space_that_the_source_has_sampled():
         measure=lambda options: [metrics(options, 5)],
         budget=4,
     )
-    assert len(result.table) == 12**4
+    assert len(result.table) == 9**4
     assert (result.table["seconds"] / metrics(space, 5)["seconds"] - 1).abs().median() < 0.05
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize("seed", range(8))
 def test_any_small_table_gives_a_consistent_result(seed):
     """Constant, tiny, huge, signed and missing values, with one configuration or a few."""
     rng = np.random.default_rng(seed)

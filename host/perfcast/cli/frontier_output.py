@@ -106,7 +106,6 @@ def _print_rows(result: Frontier, table: pd.DataFrame, labels: list[str]) -> Non
         columns = [("#", labels), together, *values.items()]
     headers, contents = zip(*columns, strict=True)
     print_table(headers, zip(*contents, strict=True))
-    say("")
     if fixed := [name for name in result.options if name not in varied]:
         say(f"All have {settings(rows[0], fixed)}")
     if any(cell.startswith("~") for name in result.metrics for cell in values[name]):

@@ -53,7 +53,7 @@ def frontier(
         typer.Option(
             "--source-budget",
             min=0,
-            help="The same for the source. With --budget and no runs on the target yet: 100.",
+            help="The same for the source. By default 100, until both machines have runs.",
         ),
     ] = None,
     suggest: Annotated[
@@ -78,9 +78,14 @@ def frontier(
       perfcast frontier --source local --target pi \\
           --minimize seconds --where 'size_bytes<5MB'
     """
-    from perfcast.cli import frontier_output
-    from perfcast.cli.frontier_request import Request
-
+    live = budget is not None or source_budget is not None
+    if live and campaign is None:
+        raise InputError("a budget needs a campaign to run: name its file, or use --suggest N")
+    if live and (data or columns or options):
+        raise InputError(
+            "a live search uses the store and the campaign's options: "
+            "`perfcast import` the file, and drop --data, --column and --option"
+        )
     request: dict[str, Any] = {"method": method, "seed": seed, "suggest": suggest}
     if model:
         from perfcast.runtime import load_model
@@ -89,19 +94,15 @@ def frontier(
         source, target = source or loaded.host, target or loaded.target
     if not source or not target:
         raise InputError("two machines are needed: name them with --source and --target")
-    asked = Request(source, target, minimize or [], maximize or [], where or [], request)
 
-    if budget is None and source_budget is None:
-        result, command_line = asked.from_runs(store, data, columns, options, workload, campaign)
-    elif campaign is None:
-        raise InputError("a budget needs a campaign to run: name its file, or use --suggest N")
-    elif data or columns or options:
-        raise InputError(
-            "a live search uses the store and the campaign's options: "
-            "`perfcast import` the file, and drop --data, --column and --option"
-        )
-    else:
+    from perfcast.cli import frontier_output
+    from perfcast.cli.frontier_request import Request
+
+    asked = Request(source, target, minimize or [], maximize or [], where or [], request)
+    if live and campaign:
         result, command_line = asked.live(store, campaign, workload, budget or 0, source_budget)
+    else:
+        result, command_line = asked.from_runs(store, data, columns, options, workload, campaign)
 
     for notice in result.notices:
         warn(notice)
