@@ -170,9 +170,9 @@ def test_a_console_with_no_shell_is_explained(tmp_path, impatient, script, named
 
 
 def test_a_boot_loader_is_told_to_go_on(tmp_path):
-    loader = """trap '' INT; while printf '=> '; read -r word rest; [ "$word" != boot ]; do
-        [ -z "$word" ] || echo "Unknown command '$word' - try 'help'"; done
-        exec env --default-signal sh -i"""
+    """This one answers Ctrl-C and `boot` as U-Boot does."""
+    loader = """trap 'echo "<INTERRUPT>"' INT
+        until printf '=> '; read -r line; [ "$line" = boot ]; do :; done; exec sh -i"""
     env = {"PATH": os.environ["PATH"]}
     with on_terminal("sh", "-c", loader, cwd=tmp_path, env=env) as far, Relay(far) as relay:
         far.expect("=> ")

@@ -23,6 +23,7 @@ _QUIET_SECONDS = 0.15
 _ATTEMPTS = 12
 _MOST_REFUSALS = 2  # the line itself may have damaged the first password
 
+_U_BOOT_INTERRUPTED = "<INTERRUPT>"
 _KERNEL_MESSAGE = re.compile(r"\[ *\d+\.\d+\] [^\n]*\n")
 _LOGIN_PROMPT = re.compile(r"(?<!last )login: *\Z", re.IGNORECASE)
 _PASSWORD_PROMPT = re.compile(r"password[^\n:]*: *\Z", re.IGNORECASE)
@@ -65,7 +66,7 @@ class ConsoleLogin:
         while self._marker not in screen:
             if time.monotonic() > min(self._deadline, self._limit):
                 raise self._no_shell()
-            if "Unknown command 'sh'" in screen:
+            if _U_BOOT_INTERRUPTED in screen:
                 screen = self._boot()
             elif _LOGIN_PROMPT.search(screen):
                 screen = self._log_in()
@@ -75,16 +76,17 @@ class ConsoleLogin:
                 screen = self._type(b"\r", _LOGIN_SECONDS, _LOGIN_PROMPT)
             else:
                 screen = self._probe()
+        if not _ANY_PROMPT.search(screen):
+            self._type(b"", 1.0)  # a late prompt would look like the failure of what we type next
 
     def _interrupt(self) -> str:
-        self._type(INTERRUPT, 0.3)
-        return self._type(b"\r", 0.5)
+        return self._type(INTERRUPT, 0.3) + self._type(b"\r", 0.5)
 
     def _probe(self) -> str:
         probe = f" sh -c 'echo {halved(self._marker)}'\r".encode()
         awaited = re.compile(f"{self._marker}|{GREETING}|{_PASSWORD_PROMPT.pattern}", re.IGNORECASE)
         screen = self._type(probe, self._slowness, awaited)
-        if awaited.search(screen) or _LOGIN_PROMPT.search(screen) or "Unknown command" in screen:
+        if awaited.search(screen) or _LOGIN_PROMPT.search(screen):
             return screen
         self._slowness = min(self._slowness * 1.3, 3.0)
         return screen + self._interrupt()
