@@ -63,7 +63,7 @@ def test_aml_is_built_for_the_python_whatever_compiler_is_given():
     assert {read_binary(path).platform for path in made.values()} == {Platform("aarch64")}
 
 
-def test_aml_loads_on_an_old_glibc():
+def test_aml_needs_no_newer_glibc_than_the_board_has():
     machine, shell = board("arm", "armv7l", "2.17")
     for path in build_aml(machine, shell()).values():
         binary = read_binary(path)
