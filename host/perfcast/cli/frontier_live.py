@@ -44,9 +44,9 @@ def space_of(workload: Workload) -> pd.DataFrame:
 
 @contextmanager
 def benches(
-    store: Store, source: str, target: str, notify: Notify
+    store: Store, source: str, target: str, notify: Notify, target_runs: bool = True
 ) -> Iterator[tuple[Bench | str, Bench | str]]:
-    """A machine that is not deployed, but has stored runs, comes as its name alone."""
+    """A machine with stored runs but no address comes as a name, and so does an idle target."""
     from perfcast.campaign.bench import Bench
     from perfcast.cli.progress import progress_rows
     from perfcast.machines.machine import LOCAL
@@ -58,7 +58,7 @@ def benches(
                 return name
             return stack.enter_context(Bench(store, name, notify, add_row(name)))
 
-        yield bench(source), bench(target)
+        yield bench(source), bench(target) if target_runs else target
 
 
 def live_frontier(

@@ -79,7 +79,7 @@ class Request:
         campaign, workload = _load(path, name)
         with (
             Store(store) as opened,
-            benches(opened, self.source, self.target, warn) as (source, target),
+            benches(opened, self.source, self.target, warn, budget > 0) as (source, target),
         ):
             keywords = self._keywords([*workload.options, *workload.setting("metrics"), *TIMES])
             result = live_frontier(
