@@ -1,20 +1,19 @@
-"""`perfcast run suite`, here and on the emulated board."""
+"""The suite on other machines: through `perfcast run`, and on the emulated board."""
 
-import platform
+import shutil
+import subprocess
 
 import pytest
 
 from perfcast.store import Store
-from perfcast.suite import campaign_fields
+from perfcast.suite import PRESETS
+from perfcast.suite.workloads import PROGRAMS, load_workloads
 from support import need
 
-ARM64 = "cc" if platform.machine() == "aarch64" else "aarch64-linux-gnu-gcc"
-ARM32 = "arm-linux-gnueabihf-gcc"
-
-
-def runs(perfcast):
-    with Store(perfcast.folder / "perfcast.db") as store:
-        return store.table()
+COMPILERS = {
+    "ld-linux-aarch64.so.1": "aarch64-linux-gnu-gcc",
+    "ld-linux-armhf.so.3": "arm-linux-gnueabihf-gcc",
+}
 
 
 def test_each_machine_builds_with_its_flags_and_prints_the_same(perfcast):
@@ -24,21 +23,33 @@ def test_each_machine_builds_with_its_flags_and_prints_the_same(perfcast):
     perfcast("deploy", "plain", "local", "--shared", "--flags=-O0")
     perfcast("deploy", "bold", "local", "--shared", "--flags=-O3 -ffast-math")
     perfcast("run", "two.toml", "--on", "plain", "--on", "bold")
-    table = runs(perfcast)
+    with Store(perfcast.folder / "perfcast.db") as store:
+        table = store.table()
     assert set(table["group"]) == {"fft", "json"}
     assert set(table["run_status"]) == {"ok"}
     assert table.groupby("workload")["run_output_hash"].nunique().eq(1).all()
     assert table["run_build"].str.contains("-ffast-math").eq(table["machine"] == "bold").all()
 
 
+def output_of(*words):
+    return subprocess.run(words, check=True, capture_output=True).stdout
+
+
 @pytest.mark.xdist_group("board")
-@pytest.mark.parametrize("compiler", [ARM64, ARM32])
-def test_checksums_hold_on_the_board(perfcast, board, compiler):
+@pytest.mark.parametrize("loader", COMPILERS)
+def test_checksums_hold_on_the_board(board, tmp_path, loader):
+    """The programs bring their C library, which is far less to upload than a copy in each."""
+    compiler = COMPILERS[loader]
     need(compiler)
-    perfcast.env |= board.env
-    build = ["--compiler", compiler, "--flags=-O2 -static" if compiler == ARM32 else "--flags=-O2"]
-    perfcast("deploy", "board", board.address, "--accept-host-key", *build)
-    perfcast("run", "suite", "--preset", "tiny", "--on", "board")
-    table = runs(perfcast)
-    assert list(table["run_status"]) == ["ok"] * len(campaign_fields("tiny")["workload"])
-    assert table["run_build"].str.contains(compiler).all()
+    for source in PROGRAMS.glob("*.c"):
+        output_of(compiler, "-O2", "-s", source, "-o", tmp_path / source.stem, "-lm")
+    for library in loader, "libc.so.6", "libm.so.6":
+        shutil.copy(output_of(compiler, f"-print-file-name={library}").decode().strip(), tmp_path)
+    workloads = PRESETS["tiny"].select(load_workloads())
+    lines = (f"./{loader} --library-path . ./{w.program} {w.size} 1\n" for w in workloads)
+    (tmp_path / "all.sh").write_text("".join(lines))
+
+    board.shell.put("/tmp/suite.tar", output_of("tar", "-C", tmp_path, "-c", "."))
+    unpack = "mkdir /tmp/suite && cd /tmp/suite && tar xmf ../suite.tar && chmod +x ld-*"
+    _, printed = board.run(f"{unpack} && sh all.sh; rm -r /tmp/suite /tmp/suite.tar", timeout=280)
+    assert printed.split() == [each.checksum for each in workloads]
