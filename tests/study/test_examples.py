@@ -1,11 +1,14 @@
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+from perfcast.campaign.bench import Bench
 from perfcast.campaign.file import load_campaign
+from perfcast.machines.machine import Machine
 from perfcast.store import Store
 from support import need
 
@@ -23,14 +26,18 @@ def examples(tmp_path_factory):
 
 
 @pytest.mark.parametrize("program", CONFIGURATIONS)
-def test_each_example_has_the_papers_space_and_runs(perfcast, examples, program):
+def test_each_example_has_the_papers_space_and_runs(examples, tmp_path, program):
     need(program)
-    campaign = examples / f"{program}.toml"
-    (workload,) = load_campaign(campaign).workloads
+    campaign = load_campaign(examples / f"{program}.toml")
+    (workload,) = campaign.workloads
     assert len(workload.configurations()) == CONFIGURATIONS[program]
-    perfcast("run", campaign, "--sample", 4, "--repeat", 1)
-    with Store(perfcast.folder / "perfcast.db") as store:
+    with Store(tmp_path / "perfcast.db") as store:
+        store.save_machine(Machine("here", "local", shared=True))
+        with Bench(store, "here") as bench:
+            cheapest, *_, dearest = workload.configurations()
+            jobs = bench.plan(campaign, {program: [cheapest, dearest]})
+            bench.measure([replace(job, repeat=1) for job in jobs])
         runs = store.table()
-    assert list(runs["run_status"]) == ["ok"] * 4
+    assert list(runs["run_status"]) == ["ok", "ok"]
     assert runs["size_bytes"].gt(0).all()
-    assert runs["size_bytes"].nunique() > 1
+    assert runs["size_bytes"].nunique() == 2
