@@ -11,7 +11,7 @@ from perfcast.runtime.programs import Programs
 from perfcast.runtime.storable import Numbers
 
 ALPHA = 1e-3
-LASSO = 3  # times the median error
+LASSO = 2  # times the median error
 REWEIGHTINGS = 5
 
 
@@ -83,7 +83,7 @@ def _robustly(
 ) -> np.ndarray:
     """Fit relative errors by Huber's loss, so that an outlier pulls no harder than the rest."""
     weights = np.ones(len(shares))
-    errors = np.abs(shares[:, 0] / np.median(shares[:, 0]) - 1)  # the scale factor's
+    errors = np.zeros(len(shares))  # from a large error, the lasso would never let an event in
     ridge = ALPHA * np.eye(shares.shape[1])
     for _ in range(REWEIGHTINGS + 1):
         gram = (shares.T * weights) @ shares + ridge
