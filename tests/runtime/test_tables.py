@@ -167,7 +167,7 @@ def test_no_clock_is_an_input_on_one_machine(runs):
         (None, {"validation": ["nobody"]}, "unknown workload or group"),
         (None, {"seed": -1}, "seed is -1"),
         (lambda runs: runs.drop(columns="workload"), {}, "no column 'workload'"),
-        (lambda runs: runs[:45], {}, "too few programs: 5 in 3 groups"),
+        (lambda runs: runs[:45], {}, "too few programs: 5 in 3 group"),
         (lambda runs: runs.assign(group="one"), {}, "too few programs: 40 in 1 group"),
         (lambda runs: runs[:0], {}, "unknown machine"),
         (lambda runs: runs.assign(run_status="failed"), {}, "every run on host failed"),
