@@ -25,19 +25,36 @@ def program_digest(name: str, search_path: str | None) -> str | None:
     return file_digest(path) if os.access(path, os.R_OK) else "unreadable"
 
 
+def remove_tree(path: str) -> None:
+    """Even with folders that a program made read-only, as Go does with its cache."""
+    os.chmod(path, 0o700)
+    for entry in list(os.scandir(path)):
+        if entry.is_dir(follow_symlinks=False):
+            remove_tree(entry.path)
+        else:
+            os.remove(entry.path)
+    os.rmdir(path)
+
+
 class Files:
     def __init__(self, folder: str) -> None:
         self._uploads = os.path.join(folder, "files")
-        work = os.path.join(folder, "work")
         # Of one length on every run, as the size of the environment shifts the stack.
-        self.scratch = os.path.join(work, f"{os.getpid():07}")
+        self.scratch = os.path.join(folder, "work", f"{os.getpid():07}")
         self._folders: dict[str, WorkingFolder] = {}
-        self.close()
-        os.makedirs(self._uploads, exist_ok=True)
-        os.makedirs(self.scratch)
+        self._current: WorkingFolder | None = None
+        self._reserve = 0
+
+    def open(self) -> None:
+        """Clear away what dead agents left, and only then ask for space."""
+        work = os.path.dirname(self.scratch)
+        os.makedirs(work, exist_ok=True)
         for owner in filter(str.isdigit, os.listdir(work)):
-            if not os.path.exists(f"/proc/{int(owner)}"):
-                shutil.rmtree(os.path.join(work, owner), ignore_errors=True)
+            if int(owner) == os.getpid() or not os.path.exists(f"/proc/{int(owner)}"):
+                with suppress(OSError):
+                    remove_tree(os.path.join(work, owner))
+        os.makedirs(self._uploads, exist_ok=True)
+        os.makedirs(self.scratch, exist_ok=True)
 
     def missing(self, digests: list[str]) -> list[str]:
         return [each for each in digests if not os.path.exists(os.path.join(self._uploads, each))]
@@ -61,10 +78,24 @@ class Files:
         if contents not in self._folders:
             path = os.path.join(self.scratch, f"{len(self._folders):05}")
             self._folders[contents] = WorkingFolder(path, self._uploads, files)
-        return self._folders[contents].restore()
+        folder = self._folders[contents]
+        if folder is not self._current:
+            self._make_room(folder)
+            self._current = folder
+        return folder.restore()
 
     def close(self) -> None:
-        shutil.rmtree(self.scratch, ignore_errors=True)
+        with suppress(OSError):
+            remove_tree(self.scratch)
+
+    def _make_room(self, wanted: WorkingFolder) -> None:
+        """Other folders are kept to save copying, while they take at most half of the free disk."""
+        free = shutil.disk_usage(self.scratch).free
+        self._reserve = self._reserve or free // 2
+        if free - wanted.size < self._reserve:
+            for folder in self._folders.values():
+                if folder is not wanted:
+                    folder.remove()
 
 
 class WorkingFolder:
@@ -80,6 +111,11 @@ class WorkingFolder:
             copy[:end] for copy in self._copies for end, char in enumerate(copy) if char == "/"
         }
         self._states: dict[str, tuple[int, ...]] = {}
+        self.size = sum(os.path.getsize(original) for original, _ in self._copies.values())
+
+    def remove(self) -> None:
+        with suppress(FileNotFoundError):
+            remove_tree(self._path)
 
     def restore(self) -> str:
         """Undo what the last program did, copying only what it changed."""
@@ -98,12 +134,14 @@ class WorkingFolder:
         return self._path
 
     def _sweep(self, folder: str, intact: set[str]) -> None:
+        if os.stat(folder).st_mode & 0o700 != 0o700:
+            os.chmod(folder, 0o755)
         for entry in list(os.scandir(folder)):
             if entry.is_dir(follow_symlinks=False):
                 if entry.path in self._parents:
                     self._sweep(entry.path, intact)
                 else:
-                    shutil.rmtree(entry.path)
+                    remove_tree(entry.path)
             elif self._states.get(entry.path) == _state(entry.stat(follow_symlinks=False)):
                 intact.add(entry.path)
             else:

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import fcntl
 import os
+import time
+
+_TURN_SECONDS = 1.0
 
 
 class Lock:
@@ -21,7 +24,28 @@ class Lock:
         fcntl.flock(self._descriptor, fcntl.LOCK_UN)
 
 
-def machine_lock() -> Lock:
-    """A folder that every user can open serves as the lock, even where no disk is writable."""
-    processors = "/sys/devices/system/cpu"
-    return Lock(processors if os.access(processors, os.R_OK) else "/proc", create=False)
+class MachineLock:
+    """Folders that every user can open serve as locks, even where no disk is writable.
+
+    A campaign takes the lock again as soon as it lets go, so others would wait for its end. Hence
+    a turnstile: who waits stands in it, and the holder must pass it again when its turn is over.
+    """
+
+    def __init__(self, path: str | None = None, turnstile: str = "/proc/sys") -> None:
+        processors = "/sys/devices/system/cpu"
+        path = path or (processors if os.access(processors, os.R_OK) else "/proc")
+        self._lock = Lock(path, create=False)
+        self._turnstile = Lock(turnstile if os.access(turnstile, os.R_OK) else "/", create=False)
+        self._turn_ends = 0.0
+
+    def try_acquire(self) -> bool:
+        if time.monotonic() < self._turn_ends:
+            return self._lock.try_acquire()
+        if not (self._turnstile.try_acquire() and self._lock.try_acquire()):
+            return False
+        self._turnstile.release()
+        self._turn_ends = time.monotonic() + _TURN_SECONDS
+        return True
+
+    def release(self) -> None:
+        self._lock.release()

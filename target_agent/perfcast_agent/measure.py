@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import signal
 import threading
 from typing import Any
 
@@ -11,6 +12,8 @@ from perfcast_agent.aml import Launcher
 from perfcast_agent.conditions import Conditions
 from perfcast_agent.files import Files, file_digest
 from perfcast_protocol.messages import Recipe
+
+_SHUTDOWN_SECONDS = 0.5
 
 
 class Meter:
@@ -78,6 +81,8 @@ class Meter:
             result = cachegrind.simulate(self._launcher, argv, counting["simulate"], **how)
         else:
             result = self._launcher.run(argv, events=counting.get("events", ()), **how)
+        if result["signal"] == signal.SIGTERM:  # a reboot may reach the program just before us
+            self._stopping.wait(_SHUTDOWN_SECONDS)
         if self._stopping.is_set():  # killed by us, so this is no result of the program's
             raise InterruptedError
         return result

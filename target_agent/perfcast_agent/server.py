@@ -77,5 +77,7 @@ class Server:
                 f"the disk that holds {self._folder} is full: "
                 "free some space, or deploy again with --directory"
             )
+        if isinstance(error, OSError) and error.errno == errno.EROFS:
+            return f"{self._folder} has become read-only: mend its disk, or deploy again"
         where = traceback.extract_tb(error.__traceback__)[-1]
         return f"the agent failed at {os.path.basename(where.filename)}:{where.lineno}: {error!r}"

@@ -12,7 +12,7 @@ from perfcast_agent.aml import Launcher
 from perfcast_agent.conditions import Conditions
 from perfcast_agent.files import Files, program_digest
 from perfcast_agent.journal import Journal
-from perfcast_agent.locks import Lock, machine_lock
+from perfcast_agent.locks import MachineLock
 from perfcast_agent.measure import Meter
 from perfcast_agent.uplink import Uplink
 from perfcast_protocol.messages import (
@@ -43,7 +43,7 @@ class Worker:
         self._folder = folder
         self._uplink = uplink
         self._launcher: Launcher | None = None
-        self._lock: Lock | None = None
+        self._lock: MachineLock | None = None
         self._queued = self._finished = 0
 
     @property
@@ -84,6 +84,7 @@ class Worker:
             self.journal = None
 
     def _open(self, request: Open) -> Ready:
+        self.files.open()
         allowed = os.sched_getaffinity(0)
         cpus = request.cpus or facts.choose_cpus()
         try:
@@ -96,9 +97,9 @@ class Worker:
             raise Refusal(f"cannot run on CPUs {cpus}: deploy with --cpus among {sorted(allowed)}")
         if request.journal:
             journal = Journal(os.path.join(self._folder, "journals", request.journal))
-            self._wait_for(journal, "another perfcast is running a campaign from this store")
+            self._wait_for(journal, "a campaign from this store is still running there")
             self.journal = journal
-        self._lock = None if request.shared else machine_lock()
+        self._lock = None if request.shared else MachineLock()
         launcher = self._launcher = Launcher(os.path.dirname(os.path.dirname(__file__)))
         conditions = Conditions(cpus, self.stopping)
         with self._machine():
@@ -136,7 +137,7 @@ class Worker:
             if self._lock:
                 self._lock.release()
 
-    def _wait_for(self, lock: Lock | Journal, reason: str) -> None:
+    def _wait_for(self, lock: MachineLock | Journal, reason: str) -> None:
         polls = 0
         while not lock.try_acquire():
             self.stopping.wait(_POLL_SECONDS)

@@ -11,7 +11,9 @@ DIGEST = hashlib.sha256(b"content").hexdigest()
 
 @pytest.fixture
 def files(tmp_path):
-    return Files(str(tmp_path))
+    files = Files(str(tmp_path))
+    files.open()
+    return files
 
 
 def test_an_upload_counts_only_when_whole_and_right(files):
@@ -41,5 +43,5 @@ def test_each_run_gets_the_folder_as_it_was_uploaded(files, tmp_path):
 
 def test_the_folders_of_dead_agents_are_cleared(tmp_path):
     (tmp_path / "work/9999999/00000").mkdir(parents=True)
-    Files(str(tmp_path))
+    Files(str(tmp_path)).open()
     assert not (tmp_path / "work/9999999").exists()
