@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from hashlib import sha256
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Self, TypeVar
 
 from perfcast.campaign import runner, schedule
 from perfcast.campaign.job import Job
@@ -22,6 +22,8 @@ from perfcast.store import Store
 
 if TYPE_CHECKING:
     from perfcast.campaign.file import Campaign
+
+Answer = TypeVar("Answer")
 
 RECONNECT_SECONDS = 600.0
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 30.0
@@ -48,7 +50,7 @@ class Bench:
         machine = machine_named(name, store.machines())
         self._connection = Connection(machine, self._watcher, journal_name(store, name))
         self._seed = self._fruitless_losses = 0
-        self._give_up_at = 0.0
+        self._seconds_left = 0.0  # in which to reconnect, until a run is stored again
         self._done = 0, 0
 
     def __enter__(self) -> Self:
@@ -85,14 +87,25 @@ class Bench:
                 self._tell(notice)
         return Tally(series, self._store.runs, retry_failed)
 
+    def preview(self, jobs: Sequence[Job], retry_failed: bool = False) -> Tally:
+        """Like `tally`, for a bench that will not measure: a campaign there goes on undisturbed."""
+        self._connection.journal = None
+        return self.tally(jobs, retry_failed)
+
     def measure(self, jobs: Sequence[Job], retry_failed: bool = False) -> list[Run]:
         """All the jobs' runs: those that were stored, and the rest, which are stored now."""
-        tally = self._begin(jobs, retry_failed)
+        self._fruitless_losses = 0
+        try:
+            tally = self._begin(jobs, retry_failed)
+        except LinkError as error:
+            if not self._connection.has_logged_in:  # more likely off or misnamed than cut off
+                raise
+            tally = self._reconnect(error, lambda: self._begin(jobs, retry_failed))
         while tasks := tally.missing(self._seed):
             try:
                 self._collect(tasks, tally)
             except LinkError as error:
-                self._reconnect(error, tally)
+                self._reconnect(error, lambda: self._check_unchanged(tally.series))
         for notice in tally.imprecise():
             self._tell(notice)
         return tally.runs()
@@ -111,7 +124,6 @@ class Bench:
         self._store.discard(tally.retried)
         current = ((each.job.workload, each.job.options, each.name) for each in tally.series)
         self._store.set_current(self.name, current)
-        self._fruitless_losses = 0
         return tally
 
     def _collect(self, tasks: list[schedule.Task], tally: Tally) -> None:
@@ -137,25 +149,29 @@ class Bench:
                 self._done = len(tally.finished), total
                 self._watcher.progress("measuring", *self._done)
 
-    def _reconnect(self, error: LinkError, tally: Tally) -> None:
+    def _reconnect(self, error: LinkError, first_step: Callable[[], Answer]) -> Answer:
+        """Only time without a link counts against the limit: an upload or a run may take hours."""
         if not self._fruitless_losses:
-            self._give_up_at = time.monotonic() + self._reconnect_seconds
+            self._seconds_left = self._reconnect_seconds
             self._tell(Notice(f"the link was lost ({error})", "reconnecting"))
+        give_up_at = time.monotonic() + self._seconds_left
         while True:
             self._connection.close(politely=False)
             pause = min(_FIRST_PAUSE * 2 ** min(self._fruitless_losses, 10), _LONGEST_PAUSE)
-            if time.monotonic() + pause > self._give_up_at:
+            if time.monotonic() + pause > give_up_at:
                 raise LinkError(f"{error} (the same command goes on from here)") from error
             self._fruitless_losses += 1
             self._watcher.progress("reconnecting", 0, 0)
             self._watcher.check(wait=pause)
+            self._seconds_left = give_up_at - time.monotonic()
             try:
-                jobs = [each.job for each in tally.series]
-                now = runner.series_of(self._connection, jobs, self._store.id)
-                break
+                return first_step()
             except LinkError as again:
                 error = again
-        if [each.name for each in now] != [each.name for each in tally.series]:
+
+    def _check_unchanged(self, series: Sequence[Series]) -> None:
+        now = runner.series_of(self._connection, [each.job for each in series], self._store.id)
+        if [each.name for each in now] != [each.name for each in series]:
             raise MachineError(
                 "the machine came back with another program or other counters: "
                 "look with `perfcast doctor`, then run again"

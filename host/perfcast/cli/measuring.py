@@ -53,6 +53,9 @@ def measure_command(
         raise InputError("there is no command to measure: give one after --")
     is_here = machine.address == LOCAL and not uploads
     files = gather(uploads, Path.cwd(), argv)
+    if stdin and not (stdin.is_file() or (is_here and stdin.is_char_device())):
+        raise InputError(f"--stdin {stdin} cannot be read anew for each run: save it to a file")
+    stdin = stdin and stdin.resolve()  # /dev/stdin and /dev/fd/N mean something else to the agent
     if stdin and not is_here:
         files[_STDIN] = stdin
     job = Job(

@@ -1,8 +1,8 @@
 """A connection to a machine: first its shell, then its agent."""
 
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from typing import Self
 
@@ -34,7 +34,7 @@ class Connection:
         self.machine = machine
         self.watcher = watcher or Watcher()
         self.journal, self._login = journal, login or Login()
-        self._has_logged_in = False
+        self.has_logged_in = False
         self._opened = ExitStack()
         self._shell: Shell | None = None
         self._session: Session | None = None
@@ -54,9 +54,9 @@ class Connection:
         if self._session:
             self.close()
         if not self._shell:
-            self.watcher.progress("connecting" if self._has_logged_in else "logging in", 0, 0)
+            self.watcher.progress("connecting" if self.has_logged_in else "logging in", 0, 0)
             self._shell = self._opened.enter_context(open_shell(self.machine.address, self._login))
-            self._has_logged_in = True
+            self.has_logged_in = True
             self.watcher.progress("starting", 0, 0)
             if self.machine.address == LOCAL:
                 self._find_local(self._shell)
@@ -64,7 +64,7 @@ class Connection:
 
     def find_platform(self) -> None:
         """Deploy has found it for every machine but this computer."""
-        if self.machine.address == LOCAL and not self._has_logged_in:
+        if self.machine.address == LOCAL and not self.has_logged_in:
             self.shell()
 
     def session(self) -> Session:
@@ -107,10 +107,3 @@ class Connection:
             python=sys.executable,
             platform=probe.find_platform(shell, sys.executable),
         )
-
-
-@contextmanager
-def connect(machine: Machine) -> Iterator[tuple[Machine, Shell]]:
-    """The machine with fresh facts, and a shell on it."""
-    with Connection(machine) as connection:
-        yield connection.describe(), connection.shell()

@@ -11,6 +11,8 @@ from perfcast.machines.connect import Connection
 from perfcast.machines.machine import LOCAL, Machine
 from perfcast.machines.session import Stored
 
+_IN_USE = 75
+
 
 def deploy(connection: Connection, parent: str | None, python: str | None) -> Machine:
     """Look at the machine, install the agent and run its self-test. Returns what to remember."""
@@ -43,11 +45,19 @@ def count_uncollected(connection: Connection, stored: Stored) -> int:
 
 
 def wipe(connection: Connection, others_use_it: bool) -> None:
-    """Delete perfcast's folder on the machine or, where others use it, our journal in it."""
+    """Delete our journal on the machine and, unless others use it, all of perfcast's folder."""
     shell, folder = connection.shell(), connection.machine.directory
     assert folder and connection.journal
     inside = shlex.quote(folder)
-    journals = f"{inside}/journals/{connection.journal}* {inside}/kit/{connection.journal}"
-    status, output = shell.run(f"rm -rf {journals if others_use_it else inside}")
-    if status:
+    script = f"rm -rf {inside}/journals/{connection.journal}* {inside}/kit/{connection.journal}"
+    if not others_use_it:  # as far as this store knows
+        script += f""" || exit
+for f in {inside}/journals/* {inside}/kit/*/results/*; do [ -s "$f" ] && exit {_IN_USE}; done
+for f in {inside}/work/*; do [ -d "$f" ] && exit {_IN_USE}; done
+rm -rf {inside}"""
+    status, output = shell.run(script)
+    if status == _IN_USE:
+        problem = f"{folder} stays, as another store or name has work or uncollected runs in it"
+        connection.watcher.notify(Notice(problem, "delete it there when they are collected"))
+    elif status:
         raise MachineError(f"cannot delete {folder}: {output.strip()}")

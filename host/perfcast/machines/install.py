@@ -10,7 +10,7 @@ from pathlib import Path
 from secrets import token_hex
 
 from perfcast.errors import MachineError
-from perfcast.machines.machine import Machine
+from perfcast.machines.machine import LOCAL, Machine
 from perfcast.machines.shell import Shell
 from perfcast.machines.toolchain import build_aml
 from perfcast.machines.watcher import Watcher
@@ -32,8 +32,11 @@ def install_agent(machine: Machine, shell: Shell, watcher: Watcher) -> str:
     watcher.progress("building", 0, 0)
     archive = _archive({**sources, **build_aml(machine, shell)})
     shell.put(f"{staging}/agent.tar", archive, progress=partial(watcher.progress, "uploading"))
+    # A power cut must not leave empty files in a folder that counts as installed.
+    sync = "" if machine.address == LOCAL else "sync aml-run libaml.so */*.py 2>/dev/null; "
     status, output = shell.run(
-        f"cd {shlex.quote(staging)} && tar xf agent.tar && rm agent.tar && cd .. || exit\n"
+        f"cd {shlex.quote(staging)} && tar xf agent.tar && rm agent.tar || exit\n"
+        f"{sync}cd ..\n"
         f"[ -d {quoted} ] || mv {shlex.quote(staging)} {quoted}\n"
         f"rm -rf {shlex.quote(staging)}\n"
         f"find . -maxdepth 1 -name 'agent-*' -mtime +{_DAYS_KEPT} -exec rm -rf {{}} ';'\n"

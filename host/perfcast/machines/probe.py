@@ -38,9 +38,15 @@ def _answer(output: str, name: str) -> str | None:
     return next((value for key, _, value in answers if key == name), None)
 
 
+def _quoted_path(path: str) -> str:
+    """A leading ~ is the home folder on the machine."""
+    first, slash, rest = path.partition("/")
+    return '"$HOME"' + shlex.quote(slash + rest) if first == "~" else shlex.quote(path)
+
+
 def find_folder(shell: Shell, parent: str | None) -> str:
     """A folder of perfcast's own, in which programs can run."""
-    folders = shlex.quote(f"{parent}/perfcast-agent") if parent else _FOLDERS
+    folders = _quoted_path(f"{parent}/perfcast-agent") if parent else _FOLDERS
     _, output = shell.run(_FOLDER_TEST.format(folders=folders))
     if folder := _answer(output, "folder"):
         return folder
@@ -53,7 +59,7 @@ def find_folder(shell: Shell, parent: str | None) -> str:
 
 def find_python(shell: Shell, given: str | None) -> tuple[str | None, str]:
     """A Python that can run the agent, or None and the reason."""
-    candidates = shlex.quote(given) if given else "python3 python"
+    candidates = _quoted_path(given) if given else "python3 python"
     _, output = shell.run(
         f'for p in {candidates}; do command -v "$p" >/dev/null && '
         f'"$p" -E -c {shlex.quote(_PYTHON_TEST)} && exit; done',

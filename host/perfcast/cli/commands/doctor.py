@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from perfcast.cli.flags import DEFAULT_STORE, AsJson, StorePath
-from perfcast.cli.output import print_json, print_table, results, say, tell
+from perfcast.cli.output import print_json, print_table, results, say, tell, warn
 from perfcast.errors import InputError, MachineError
 
 if TYPE_CHECKING:
@@ -47,12 +47,13 @@ def doctor(
     from perfcast.doctor import tuning
     from perfcast.doctor.checks import examine
     from perfcast.machines.connect import Connection
+    from perfcast.machines.watcher import Watcher
 
     if tune and undo:
         raise InputError("--tune and --undo are opposites: give one of them")
     if dry_run and not (tune or undo):
         raise InputError("--dry-run shows what --tune or --undo would do: give one of them")
-    with Connection(find_machine(store, name)) as connection:
+    with Connection(find_machine(store, name), Watcher(warn)) as connection:
         findings = [] if undo else examine(connection.describe(), connection.shell())
         if dry_run:
             script = tuning.undoing_script() if undo else tuning.tuning_script(findings)

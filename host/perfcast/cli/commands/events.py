@@ -29,8 +29,9 @@ def events(
     from perfcast.events import plan_passes
     from perfcast.events.listing import list_events
     from perfcast.machines.connect import Connection
+    from perfcast.machines.watcher import Watcher
 
-    with Connection(find_machine(store, name)) as connection:
+    with Connection(find_machine(store, name), Watcher(warn)) as connection:
         machine = connection.describe()
     plan = plan_passes(machine, ["all"], kernel)
     rows = list_events(machine, kernel)

@@ -77,7 +77,12 @@ def _clean(store: Store, machine: Machine, force: bool) -> None:
     places = [(each.address, each.directory) for each in store.machines()]
     others_use_it = not machine.directory or places.count((machine.address, machine.directory)) > 1
     with Connection(machine, Watcher(warn), journal) as connection:
-        uncollected = count_uncollected(connection, store.runs)
+        try:
+            uncollected = count_uncollected(connection, store.runs)
+        except MachineError:
+            if not (force and connection.has_logged_in):
+                raise
+            uncollected = 0  # no agent starts on a full disk, which is when wiping helps most
         if uncollected and not force:
             raise MachineError(
                 f"{machine.name} holds {uncollected:,} runs that are not in the store: "

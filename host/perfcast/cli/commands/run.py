@@ -85,7 +85,7 @@ def run(
             for notice in noise.review(bench.machine, outcome.runs):
                 warn(notice.about(bench.name))
             return
-        tally = bench.detach(jobs, retry_failed) if detach else bench.tally(jobs, retry_failed)
+        tally = (bench.detach if detach else bench.preview)(jobs, retry_failed)
         outcome.runs = tally.runs()
         outcome.pending = Counter(task.series.job.workload for task in tally.missing())
 

@@ -123,7 +123,8 @@ def _print_summary(runs: list[Run]) -> None:
     about, times = good[0].about, "once" if len(good) == 1 else f"{len(good):,} times"
     scope = "user space" if about["run_scope"] == "user" else "user space and kernel"
     simulated = "; hardware events are simulated" if about["run_counters"] == "simulated" else ""
-    say(f"{about['run_command']}\nran {times} on {good[0].machine}; counts: {scope}{simulated}\n")
+    say(typer.format_filename(about["run_command"]))  # it may hold bytes that are no text
+    say(f"ran {times} on {good[0].machine}; counts: {scope}{simulated}\n")
     headers = ["", "value"] if len(good) == 1 else ["", "mean", "std. dev.", "least", "most"]
     names = dict.fromkeys(name for run in good for name in run.metrics)
     print_table(headers, (_summary(name, good)[: len(headers)] for name in names))
