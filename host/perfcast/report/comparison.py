@@ -49,6 +49,8 @@ class Comparison:
         self.metric, self.machines = metric, machines
         table = successful(table)
         table = table[table["machine"].isin(machines) & table[metric].notna()]
+        if table.empty:
+            raise InputError("every run failed: `perfcast export` tells why in run_detail")
         workloads = table["workload"] if "workload" in table else pd.Series("", table.index)
         codes, pairs = pd.MultiIndex.from_arrays([workloads, table["run_options"]]).factorize()
         order = option_columns(table)

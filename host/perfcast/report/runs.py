@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from perfcast.errors import InputError, unknown
+from perfcast.errors import unknown
 from perfcast.report import charts
 from perfcast.report.comparison import MOST_SIDE_BY_SIDE, Comparison, choose_metric, is_time
 from perfcast.report.machines import Facts, machine_notices, machines_table, times
@@ -30,8 +30,6 @@ def runs_section(
     machines = list(dict.fromkeys(machines)) or known
     table = table[table["machine"].isin(machines)]
     comparison = Comparison(table, choose_metric(table, metric), machines)
-    if comparison.runs.empty:
-        raise InputError("every run failed: `perfcast export` tells why in run_detail")
     programs, shown = comparison.some_programs(MOST_PROGRAMS), machines[:MOST_SIDE_BY_SIDE]
     noise = comparison.noise.stack().dropna()
     key_figures = [

@@ -10,10 +10,11 @@ import pyarrow as pa
 MARKS = (".", ",")  # decimal marks
 _SPACES = " \u00a0\u202f\u2009'\u2019"
 _MINUS = "\u2212"
-# How programs and spreadsheets write that there is no number.
+# How programs and spreadsheets write that there is no number. One group: older pandas anchors
+# only the first and last of bare alternatives.
 NO_NUMBER = (
-    r"(?i)-*|[\x{2013}\x{2014}?]|n/?a|<na>|-?nan|null|none|[-+]?inf(inity)?"
-    r"|<not (counted|supported)>|#(n/a|[a-z/0]+[!?])"
+    r"(?i:-*|[\x{2013}\x{2014}?]|n/?a|<na>|-?nan|null|none|[-+]?inf(inity)?"
+    r"|<not (counted|supported)>|#(n/a|[a-z/0]+[!?]))"
 )
 
 

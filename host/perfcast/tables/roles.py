@@ -19,7 +19,7 @@ _MEASURE = re.compile(
 _COUNTER = re.compile(r"rep|repeat|repetition|run|run_id|trial|iter|iteration|sample|index|id")
 COMMENT = re.compile(r"notes?|remarks?|comments?|description")
 _REMARK = re.compile(rf"{COMMENT.pattern}|date|time|timestamp|datetime")
-_DATE_OR_SHARE = r"\d+[.,]\d+ ?%|\d{4}[-/]\d\d[-/]\d\d.*|\d\d?[./]\d\d?[./]\d{4}.*"
+_DATE_OR_SHARE = r"(?:\d+[.,]\d+ ?%|\d{4}[-/]\d\d[-/]\d\d.*|\d\d?[./]\d\d?[./]\d{4}.*)"
 
 
 def is_own_metric(name: str) -> bool:
