@@ -3,7 +3,7 @@
 A shell script works through the queue, apart from the link, and leaves a file for each result.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -61,7 +61,7 @@ def run_through_shell(
     files: Mapping[str, Path],
     watcher: Watcher | None = None,
     journal: str | None = None,
-) -> Iterator[Result]:
+) -> Generator[Result, None, None]:
     """The machine keeps each result until the next is asked for.
 
     With a `journal`, it goes on when the link is lost, and the next call collects what it did.
