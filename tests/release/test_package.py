@@ -20,9 +20,9 @@ COMMANDS = get_command(build_app()).commands
 FLOW = {
     "runtime": {"events"},
     "frontier": {"runtime"},
-    "study": {"frontier"},
+    "study": {"frontier", "report", "tables"},
     "store": {"machines"},
-    "report": {"runtime", "frontier"},
+    "report": {"events", "frontier", "machines", "runtime", "tables"},
     "suite": set(),
 }
 
