@@ -39,9 +39,8 @@ def main() -> None:
         many = perfcast("run", campaign, *(f"--on={each}" for each in names[1:]))
         assert len(stored_runs(folder)) == RUNS * len(names)
     print(f"| {RUNS} runs of `sleep {SECONDS}` on | Wall time | Ratio |\n| --- | --- | --- |")
-    print(
-        f"| 1 machine | {one:.1f} s | 1 |\n| {MACHINES} machines | {many:.1f} s | {many / one:.2f} |"
-    )
+    print(f"| 1 machine | {one:.1f} s | 1 |")
+    print(f"| {MACHINES} machines | {many:.1f} s | {many / one:.2f} |")
 
 
 if __name__ == "__main__":
