@@ -23,7 +23,9 @@ _STEADY_CLOCK_SECONDS = 0.02  # a shorter run shows nothing of the clock
 Repetitions = list[Run]
 
 
-def review(machine: Machine, runs: Sequence[Run]) -> list[Notice]:
+def review(
+    machine: Machine, runs: Sequence[Run], to_lengthen: str = "give the program more work"
+) -> list[Notice]:
     """At most one notice of each kind, however many workloads the runs are of."""
     series: dict[str, Repetitions] = defaultdict(list)
     for run in runs:
@@ -52,7 +54,7 @@ def review(machine: Machine, runs: Sequence[Run]) -> list[Notice]:
         notices.append(Notice(problem, f"repeat more often, or quieten the machine: see {doctor}"))
     if names := those(lambda each: median(_times(each)) < SHORT_SECONDS):
         problem = f"runs of {names} {on} are too short to time (under {SHORT_SECONDS * 1e3:g} ms)"
-        notices.append(Notice(problem, "starting up dominates, so give the program more work"))
+        notices.append(Notice(problem, f"starting up dominates, so {to_lengthen}"))
     return notices
 
 

@@ -28,6 +28,24 @@ def test_in_a_pipe_there_is_a_plain_table_and_no_pandas(perfcast):
     assert " sklearn" not in done.stderr
 
 
+def test_our_flag_after_the_command_is_pointed_out(perfcast):
+    assert "-r stands after true" in perfcast("stat", "true", "-r", 3).stderr
+    assert "--on stands after true" in perfcast("stat", "--", "true", "--on=pi").stderr
+    assert "stands after" not in perfcast("stat", "--", "true", "-r", 3).stderr
+
+
+def test_a_command_in_quotes_is_not_taken_for_a_missing_program(perfcast):
+    assert "leave out the quotes" in perfcast.error("stat", "sleep 0.01")
+
+
+@pytest.mark.parametrize(
+    ("name", "fix"),
+    [("pi", "/perfcast.db: run"), ("locl", "did you mean 'local'"), ("local,pi", "of its own")],
+)
+def test_an_unknown_machine_gets_the_fix_that_fits(perfcast, name, fix):
+    assert fix in perfcast.error("stat", "--on", name, "--", "true")
+
+
 def test_a_terminal_shows_progress(perfcast):
     ours, theirs = pty.openpty()
     perfcast.env["TERM"] = "xterm"

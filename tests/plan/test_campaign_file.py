@@ -18,6 +18,20 @@ TRUE = W + 'command = "true"\n'
 PI = Machine("pi", "", platform=Platform("aarch64"))
 
 
+@pytest.mark.parametrize(
+    ("line", "fix"),
+    [
+        ("command = \u201ctrue\u201d", "straight ones"),
+        (r'command = "cat data\in.txt"', "write paths with /"),
+        (r'command = "cat C:\Users\in.txt"', "write paths with /"),
+    ],
+)
+def test_toml_spoilt_by_curly_quotes_or_backslashes_gets_its_fix(tmp_path, line, fix):
+    (tmp_path / "c.toml").write_text(W + line, encoding="utf-8")
+    with pytest.raises(InputError, match=fix):
+        load_campaign(tmp_path / "c.toml")
+
+
 def test_options_fill_words_and_empty_words_are_dropped(project):
     jobs = project.jobs(
         W

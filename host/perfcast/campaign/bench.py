@@ -47,7 +47,7 @@ class Bench:
         self.measured = 0  # runs that this bench added to the store
         self._store, self._notify, self._reconnect_seconds = store, notify, reconnect_seconds
         self._watcher = Watcher(self._tell, progress, stop or threading.Event())
-        machine = machine_named(name, store.machines())
+        machine = machine_named(name, store.machines(), store.path.absolute())
         self._connection = Connection(machine, self._watcher, journal_name(store, name))
         self._seed = self._fruitless_losses = 0
         self._seconds_left = 0.0  # in which to reconnect, until a run is stored again

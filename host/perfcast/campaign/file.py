@@ -106,7 +106,16 @@ def _parse(path: Path) -> dict[str, Any]:
         number = re.search(r"at line (\d+)", str(error))
         line = text.split("\n")[int(number[1]) - 1].strip() if number else ""
         shown = f" in {line[:80]!r}" if line else ""
-        raise InputError(f"it is not TOML: {error}{shown}") from error
+        raise InputError(f"it is not TOML: {error}{shown}{_cure(line, str(error))}") from error
+
+
+def _cure(line: str, complaint: str) -> str:
+    """For the slips that come from a word processor, a Windows path or a pattern."""
+    if re.search("= *[\u2018\u2019\u201c\u201d]", line):
+        return ": replace the curly quotes with straight ones"
+    if "\\" in line and re.match("Unescaped|Invalid hex", complaint):
+        return ": write paths with /, and put other text with backslashes in single quotes"
+    return ""
 
 
 def _validate(fields: Mapping[str, Any]) -> CampaignTable:

@@ -51,7 +51,7 @@ def _shell_words(workload: Workload) -> Iterator[Notice]:
     for words in (*table.command.values(), *table.setup.values(), *table.cleanup.values()):
         if word := next((each for each in words if each in _SHELL_WORDS), None):
             yield Notice(
-                f"no shell runs {workload.name}, so {word} goes to {words[0]} as an argument",
+                f"no shell runs {workload.name!r}, so {word} goes to {words[0]} as an argument",
                 "use `stdin`, or write the command as sh -c '...'",
             )
 

@@ -28,10 +28,11 @@ def series_of(connection: Connection, jobs: Sequence[Job], salt: str = "") -> li
         program = _installed_program(job)
         digest = digests[program] if program else ""
         if digest is None and not job.setup:  # which might install it
-            raise MachineError(
-                f"there is no program {job.argv[0]!r} on {machine.name}: "
-                f"install it there, or upload it and call it as ./{Path(job.argv[0]).name}"
-            )
+            name = job.argv[0]
+            fix = f"install it there, or upload it and call it as ./{Path(name).name}"
+            if " " in name and len(job.argv) == 1:
+                fix = "no shell splits it into words, so leave out the quotes or use sh -c '...'"
+            raise MachineError(f"there is no program {name!r} on {machine.name}: {fix}")
         series.append(Series(job, machine, salt, digest or ""))
     return series
 

@@ -32,7 +32,7 @@ def deployed_machines(store_path: Path) -> list[Machine]:
 
 
 def find_machine(store_path: Path, name: str) -> Machine:
-    return machine_named(name, deployed_machines(store_path))
+    return machine_named(name, deployed_machines(store_path), store_path.absolute())
 
 
 def measure_command(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
+from difflib import get_close_matches
 from typing import Any, Self
 
 from perfcast.errors import InputError, unknown
@@ -48,8 +49,15 @@ class Machine:
         return cls(**{**fields, "cpus": tuple(fields["cpus"]), "platform": platform})
 
 
-def machine_named(name: str, deployed: Iterable[Machine]) -> Machine:
+def machine_named(name: str, deployed: Iterable[Machine], store: object = "the store") -> Machine:
     known = {LOCAL: Machine(LOCAL, LOCAL)} | {each.name: each for each in deployed}
     if name not in known:
+        if "," in name:
+            raise InputError(f"unknown machine {name!r}: give each machine an --on of its own")
+        if len(known) == 1 and not get_close_matches(name.lower(), known):
+            raise InputError(
+                f"unknown machine {name!r}, as none is deployed in {store}: run `perfcast deploy`, "
+                "or name the store of an earlier deploy with --store"
+            )
         raise InputError(f"{unknown('machine', name, known)} (`perfcast deploy` adds one)")
     return known[name]

@@ -77,12 +77,13 @@ def run(
         raise InputError("--dry-run measures nothing, so there is nothing to --detach: omit one")
     loaded = find_campaign(campaign, preset, minutes)
     only = _chosen(loaded, workloads, sample, sampling)
+    remedies = {"to_lengthen": "try a larger --preset or --minutes"} if campaign == "suite" else {}
 
     def work(bench: Bench, outcome: Outcome) -> None:
         jobs = [replace(job, repeat=repeat or job.repeat) for job in bench.plan(loaded, only)]
         if not (dry_run or detach):
             outcome.runs = bench.measure(jobs, retry_failed)
-            for notice in noise.review(bench.machine, outcome.runs):
+            for notice in noise.review(bench.machine, outcome.runs, **remedies):
                 warn(notice.about(bench.name))
             return
         tally = (bench.detach if detach else bench.preview)(jobs, retry_failed)

@@ -1,4 +1,5 @@
 import statistics
+import sys
 from collections import Counter
 from typing import Annotated, Any
 
@@ -32,6 +33,7 @@ def register(app: typer.Typer) -> None:
 
 
 def stat(
+    context: typer.Context,
     command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...", show_default=False)],
     on: Annotated[str, typer.Option("--on", help="The machine to run on.")] = "local",
     events: Annotated[
@@ -69,6 +71,9 @@ def stat(
         notices.append(notice)
         warn(notice)
 
+    if stray := _stray_flag(context, command):
+        problem = f"{stray} stands after {command[0]}, so it goes to {command[0]}"
+        notify(Notice(problem, "put perfcast's own flags first, then --, then the command"))
     typed = None if events is None else [name for text in events for name in split_events(text)]
     typed = [] if typed == ["none"] else typed
     runs = measure_command(
@@ -96,6 +101,14 @@ def stat(
     if failures:
         complain(f"{failures.total()} of {len(runs)} runs failed: {failures.most_common()[0][0]}")
         raise typer.Exit(1)
+
+
+def _stray_flag(context: typer.Context, command: list[str]) -> str | None:
+    """A word of the command that was likely meant for us. After `--`, only --on is suspect."""
+    ours = {flag for each in context.command.params for flag in each.opts}
+    suspects = {"--on"} if "--" in sys.argv else ours
+    flags = (word.partition("=")[0] for word in command[1:] if word.startswith("-"))
+    return next((flag for flag in flags if flag in suspects), None)
 
 
 def _as_json(run: Run, typed: list[str]) -> dict[str, Any]:
