@@ -74,6 +74,11 @@ def cure_for_throttling(causes: Sequence[str]) -> str:
     return "use a stronger power supply" if UNDER_VOLTAGE in causes else "add a heat sink or a fan"
 
 
+def cure_for_load(machine: Machine) -> str:
+    has_no_other = machine.facts.get("cores") == len(machine.cpus)
+    return "stop that work" if has_no_other else "stop that work, or deploy with other --cpus"
+
+
 def brief(names: Sequence[str], most: int = 6) -> str:
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
@@ -82,7 +87,7 @@ def brief(names: Sequence[str], most: int = 6) -> str:
 def _busy(machine: Machine) -> Notice:
     return Notice(
         f"CPU {','.join(map(str, machine.cpus))} of {machine.name} was busy with other work",
-        "stop that work, or deploy with other --cpus",
+        cure_for_load(machine),
     )
 
 

@@ -46,6 +46,13 @@ def test_an_unknown_machine_gets_the_fix_that_fits(perfcast, name, fix):
     assert fix in perfcast.error("stat", "--on", name, "--", "true")
 
 
+def test_a_failed_run_names_the_files_that_were_not_uploaded(perfcast):
+    for name in ("sent", "my input"):
+        (perfcast.folder / name).touch()
+    done = perfcast("stat", "--upload", "sent", "--", "cat", "./sent", "my input", "no", status=1)
+    assert "without my input; add --upload 'my input'\n" in done.stderr
+
+
 def test_a_terminal_shows_progress(perfcast):
     ours, theirs = pty.openpty()
     perfcast.env["TERM"] = "xterm"

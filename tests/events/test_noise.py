@@ -69,6 +69,11 @@ def test_a_busy_core_is_named():
     assert "CPU 3 of pi was busy" in only_notice([run_of(1)], busy)
 
 
+def test_a_machine_with_no_other_core_is_not_told_to_use_one():
+    single = Machine("pi", "ssh://pi", (0,), facts={"busy": 0.9, "cores": 1})
+    assert "--cpus" not in only_notice([run_of(1)], single)
+
+
 def test_waiting_for_the_core_is_told_from_sleeping():
     assert review_wait(PI, result_of(seconds=2.0, involuntary_switches=250))
     assert not review_wait(PI, result_of(seconds=2.0, involuntary_switches=6))

@@ -1,6 +1,7 @@
 """Measure one command, for the commands that take `-- CMD`."""
 
 import os
+import shlex
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
@@ -80,7 +81,23 @@ def measure_command(
             runs, notices = _measure(connection, job)
     for notice in dict.fromkeys([*notices, *noise.review(connection.machine, runs)]):
         notify(notice)
+    failed = any(run.status == "failed" for run in runs)
+    if failed and not is_here and (forgotten := _left_here(argv, files)):
+        notify(
+            Notice(
+                f"the command ran in a clean folder, without {', '.join(forgotten)}",
+                "add " + shlex.join(word for name in forgotten for word in ("--upload", name)),
+            )
+        )
     return runs
+
+
+def _left_here(argv: Sequence[str], files: Mapping[str, Path]) -> list[str]:
+    """The words that name a file in the current folder which was not uploaded."""
+    words = argv if "/" in argv[0] else argv[1:]  # a bare program is looked for in PATH
+    paths = dict.fromkeys(map(os.path.normpath, words))
+    inside = (path for path in paths if not path.startswith(("/", "../")))
+    return [path for path in inside if path not in files and os.path.isfile(path)]
 
 
 def _measure(connection: Connection, job: Job) -> tuple[list[Run], list[Notice]]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from perfcast.doctor.finding import Finding, fixable
 from perfcast.machines.machine import Machine
-from perfcast.noise import BUSY_SHARE, cure_for_throttling
+from perfcast.noise import BUSY_SHARE, cure_for_load, cure_for_throttling
 from perfcast_agent import conditions
 from perfcast_agent.system import CPU, System, ranges
 
@@ -58,7 +58,7 @@ def _isolation(machine: Machine, system: System) -> Iterator[Finding]:
 
 def _load(machine: Machine, system: System) -> Iterator[Finding]:
     if (busy := machine.facts.get("busy")) is not None:
-        remedy = "stop that work, or deploy with other --cpus" if busy >= BUSY_SHARE else None
+        remedy = cure_for_load(machine) if busy >= BUSY_SHARE else None
         yield Finding("load", f"other work takes {busy:.0%} of the CPU", remedy)
 
 

@@ -120,7 +120,7 @@ def _check_binary(
     if machine.platform and not _can_run(arch, machine.platform.arch, machine, shell):
         raise InputError(
             f"{name} is built for {arch}, and {machine.name} is {machine.platform.arch}: "
-            "give a binary for each architecture, or the sources"
+            f"build it for {machine.platform.arch}, or give a campaign its `sources`"
         )
     if binary.loader is None or not binary.loader.startswith("/"):
         return
