@@ -143,7 +143,7 @@ def perf():
 
     def stat(*flags):
         events = "task-clock,page-faults,cycles,duration_time"
-        command = ["perf", "stat", "-e", events, *flags, "--", "sleep", "0.03"]
+        command = ["perf", "stat", "-e", events, *flags, "--", "sleep", "0.2"]
         done = subprocess.run(command, capture_output=True)
         if done.returncode:
             pytest.skip(f"perf stat {' '.join(flags)} does not work here")
@@ -155,6 +155,7 @@ def perf():
 @pytest.mark.parametrize("flags", ["", "-r 2", "-r 2 --table", "-x,", "-x; -r 2", "-j", "-j -r 2"])
 def test_the_real_perf(read, perf, flags):
     (row,) = read(perf(*flags.split())).to_dict("records")
+    # On a busy machine, perf can start its clock after the program has started.
     assert row["seconds"] >= 0.03 and row["page-faults"] > 10
     assert 1e4 < row["task-clock"] < row["seconds"] * 1e9
 
