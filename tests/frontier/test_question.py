@@ -31,6 +31,9 @@ HUGE = pd.DataFrame({"level": np.arange(200_001), "finder": "hash", "check": Fal
         ({"where": ["size_bytes<5,000"]}, "not a number"),
         ({"where": ["size_bytes=5"]}, "compare it with < or >"),
         ({"where": ["level>8"]}, "no configuration has level > 8"),
+        ({"where": ["finder!=Hash"]}, "value of finder 'Hash': did you mean 'hash'"),
+        ({"space": [{"level": 1}]}, "the space is a list"),
+        ({"measure": lambda _: 1.0}, "must return a list"),
         ({"workload": "xz"}, "unknown workload 'xz'"),
         ({"space": SPACE[:0]}, "no configurations"),
         ({"space": SPACE[["level"]]}, "unknown option 'finder'"),
@@ -50,6 +53,9 @@ def test_a_wrong_argument_is_named(keywords, message):
         (TABLE.drop(columns="machine"), "no 'machine' column"),
         (TABLE.assign(workload=TABLE["finder"]), "3 workloads.*--workload"),
         (TABLE.assign(run_status="failed", run_detail="no xz"), r"laptop failed \(no xz\)"),
+        ("runs.csv", "the table is a str"),
+        (pd.concat([TABLE, TABLE["seconds"]], axis=1), "two columns named 'seconds'"),
+        (TABLE.assign(seconds=pd.to_timedelta(TABLE["seconds"], unit="s")), "timedeltas"),
         (TABLE.assign(seconds=np.nan), "no run on laptop has seconds"),
     ],
 )
@@ -77,3 +83,17 @@ def test_an_option_that_is_left_out_is_reported():
 )
 def test_a_limit_is_in_the_unit_of_its_metric(text, number):
     assert Limit.parse(text).number == pytest.approx(number)
+
+
+@pytest.mark.parametrize(
+    ("condition", "values"),
+    [("x!=1.0", [1, 2]), ("x!=TRUE", [True, False]), ("x!=1.10", ["1.10", "1.1"])],
+)
+def test_a_condition_finds_its_value_however_it_is_spelt(condition, values):
+    assert list(Limit.parse(condition).admits_option(pd.Series(values, name="x"))) == [False, True]
+
+
+def test_a_time_of_zero_is_named():
+    table = TABLE.assign(seconds=TABLE["seconds"].mask(TABLE.index == 0, 0))
+    result = transfer(table, options=SPACE.columns, maximize=None, method="paper")
+    assert "seconds is 0 or less in 1 of the runs on laptop" in str(result.notices)

@@ -2,13 +2,14 @@
 
 import operator
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from perfcast.errors import InputError
+from perfcast.errors import InputError, unknown
 from perfcast.frontier.space import spelled, spelling
 
 COMPARISONS = {
@@ -69,7 +70,18 @@ class Limit:
         texts = spelled(values.to_frame())[values.name]
         if self.bounds:
             return self.admits(pd.to_numeric(texts, errors="coerce").to_numpy(float))
-        return COMPARISONS[self.comparison](texts, spelling(self.text)).to_numpy(bool)
+        return COMPARISONS[self.comparison](texts, self._among(set(texts))).to_numpy(bool)
+
+    def _among(self, values: set[str]) -> str:
+        """The value meant. A misspelt one would make `!=` exclude nothing."""
+        meant = [self.text]
+        if self.text.lower() in ("true", "false"):
+            meant.append(self.text.lower())
+        with suppress(ValueError):
+            meant.append(spelling(float(self.text)))
+        for text in (text for text in meant if text in values):
+            return text
+        raise unknown(f"value of {self.name}", self.text, values)
 
 
 def _units_of(metric: str) -> dict[str, float]:

@@ -52,6 +52,8 @@ def _numbers(runs: pd.DataFrame, name: str, machine: str) -> pd.Series:
         return pd.Series(index=runs.index, dtype=float)
     if name not in runs:
         raise unknown("metric", name, metric_columns(runs.dropna(axis=1, how="all")))
+    if runs[name].dtype.kind == "m":
+        raise InputError(f"{name!r} holds timedeltas: make them numbers with .dt.total_seconds()")
     numbers = pd.to_numeric(runs[name], errors="coerce").astype(float)
     for text in runs[name][numbers.isna() & runs[name].notna() & runs[name].ne("")]:
         raise InputError(

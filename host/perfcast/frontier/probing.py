@@ -1,6 +1,6 @@
 """The callbacks that measure, and how the source's budget is spent."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,8 +20,9 @@ MeasureMany = Callable[[list[dict[str, Any]]], Sequence[Repetitions]]
 
 def runs_of(configuration: dict[str, Any], repetitions: Repetitions | None) -> pd.DataFrame:
     """A callback's answer as rows of the table. No repetition at all is a failure."""
-    repetitions = [] if repetitions is None else list(repetitions)
-    if not all(isinstance(each, Mapping) for each in repetitions):
+    if repetitions is None or isinstance(repetitions, Iterable):
+        repetitions = [] if repetitions is None else list(repetitions)
+    if not isinstance(repetitions, list) or not all(isinstance(r, Mapping) for r in repetitions):
         raise InputError("measure must return a list with a dict of metrics for each repetition")
     rows = [each or {"run_status": "failed"} for each in repetitions or [{}]]
     return pd.DataFrame([{**each, **configuration} for each in rows])

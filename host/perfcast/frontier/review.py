@@ -1,5 +1,6 @@
 """Warnings about what a frontier rests on."""
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -15,6 +16,7 @@ LEAST_TO_JUDGE = 5
 LEAST_CORRELATION = 0.7
 LEAST_SCATTER = 0.05  # of logarithms: a smaller disagreement is not worth a warning
 LEAST_ON_TARGET = 3
+_ELAPSED = re.compile(r"seconds|(run)?time(_[mun]?s)?", re.IGNORECASE)
 
 
 def review_runs(
@@ -27,6 +29,13 @@ def review_runs(
                 f"on {machine}",
                 "they are left out of the frontier",
             )
+        for name in filter(_ELAPSED.fullmatch, question.metrics):
+            if impossible := int((measured.runs[name] <= 0).sum()):
+                yield Notice(
+                    f"{name} is 0 or less in {impossible:,} of the runs on {machine}, "
+                    "and counts as measured",
+                    "empty the cell of a run that failed",
+                )
     if 0 < len(on_target.rows) < min(LEAST_ON_TARGET, question.asked):
         yield Notice(
             f"the predictions rest on only {len(on_target.rows)} of {question.target}'s "

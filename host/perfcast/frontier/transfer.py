@@ -100,7 +100,7 @@ def transfer_frontier(
         minimize=question.minimize,
         maximize=question.maximize,
         metrics=question.metrics,
-        where=[where] if isinstance(where, str) else list(where),
+        where=[where] if isinstance(where, str) else list(where or ()),
         method=method,
         notices=notices,
     )
@@ -125,7 +125,7 @@ def _check_settings(
 
 def _no_runs(table: pd.DataFrame, machine: str, workload: str | None) -> InputError:
     machines = sorted(table["machine"].astype(str).unique())
-    if machine not in machines and get_close_matches(machine, machines):
+    if machine not in machines and get_close_matches(machine.lower(), map(str.lower, machines)):
         return unknown("machine", machine, machines)
     what = f" of {workload}" if workload else ""
     others = f" (there are runs on {shorten(', '.join(machines), 60)})" if machines else ""
