@@ -30,7 +30,24 @@ def test_train_then_predict_from_files(perfcast):
     shown = perfcast("predict", "board.json", "--data", "new.csv").stdout
     assert "new0" in shown and "nearest in training: p" in shown
     assert max(map(len, (done.stdout + shown).splitlines())) <= 80
-    assert "holds the runs" in perfcast.error("train", *flags, "-o", "runs.csv")
+    assert "also an input" in perfcast.error("train", *flags, "-o", "runs.csv")
+
+
+def test_predict_names_scaled_counts_once_and_unlike_repetitions(perfcast):
+    runs = imagined_runs(12)[["machine", "workload", "seconds", "instructions"]]
+    runs.to_csv(perfcast.folder / "runs.csv", index=False)
+    flags = ["--data", "runs.csv", "--host", "host", "--target", "board", "--method", "paper"]
+    flags += ["--predict", "Seconds", "--include", "instructions", "-o", "board.json"]
+    assert perfcast.json("train", *flags)["column"] == "seconds"
+    (perfcast.folder / "perf.txt").write_text(
+        " Performance counter stats for './app':\n\n"
+        "     2,000,000,000      instructions:u      (50.00%)\n\n"
+        "       1.000000000 seconds time elapsed\n"
+    )
+    warnings = perfcast("predict", "board.json", "--data", "perf.txt").stderr
+    assert warnings.count("scaled") == 1 and "'instructions' were scaled" in warnings
+    (perfcast.folder / "new.csv").write_text("seconds,instructions\n1.5,2e9\n15.5,2e10\n")
+    assert "over 2-fold" in perfcast("predict", "board.json", "--data", "new.csv").stderr
 
 
 def test_targets_are_ranked_and_the_deadline_gates_a_build(perfcast):

@@ -179,3 +179,21 @@ def test_no_clock_is_an_input_on_one_machine(runs):
 def test_refusals_name_their_cause(runs, change, arguments, message):
     with pytest.raises(PerfcastError, match=message):
         quickly(change(runs) if change else runs, **arguments)
+
+
+def test_different_programs_under_one_name_are_named(runs, clean):
+    slow = runs[runs["workload"] == "p3"].assign(seconds=runs["seconds"] * 3)
+    table = pd.concat([runs, slow])
+    assert "over 2-fold among the runs of 'p3'," in warnings(quickly(table))
+    assert warnings(quickly(table.assign(run_hash="same"))) == warnings(clean)
+
+
+def test_timedeltas_are_not_taken_for_nanoseconds(runs):
+    with pytest.raises(PerfcastError, match="'seconds' holds timedeltas"):
+        quickly(runs.assign(seconds=pd.to_timedelta(runs["seconds"], unit="s")))
+
+
+def test_an_event_may_be_spelt_with_underscores(runs):
+    model = quickly(runs, include=["cache-misses"])
+    respelt = runs.rename(columns={"cache-misses": "cache_misses"})
+    pd.testing.assert_frame_equal(model.predict(respelt), model.predict(runs))

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from perfcast.cli.output import warn
-from perfcast.errors import InputError
+from perfcast.errors import InputError, Notice
 from perfcast.store import Store
 
 if TYPE_CHECKING:
@@ -50,6 +50,7 @@ def load_table(
     *,
     options: Sequence[str] | None = None,
     metrics: Sequence[str] = (),
+    notify: Callable[[Notice], None] = warn,
 ) -> pd.DataFrame:
     """The table of `data`, else of the store.
 
@@ -65,7 +66,7 @@ def load_table(
             column_map(columns),
             options=options or None,
             metrics=metrics,
-            notify=warn,
+            notify=notify,
         )
     if columns:
         raise InputError("--column maps the columns of a file: name the file with --data")

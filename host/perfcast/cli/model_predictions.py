@@ -1,6 +1,7 @@
 """Predictions of several models, made and shown."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -10,8 +11,8 @@ from perfcast.cli.model_output import paragraph
 from perfcast.cli.output import print_table, say, warn
 from perfcast.errors import InputError, Notice
 from perfcast.runtime import Model, load_model
-from perfcast.runtime.runs import listed, text
-from perfcast.runtime.subjects import failed_programs
+from perfcast.runtime.runs import FEWER_EVENTS, listed
+from perfcast.runtime.subjects import doubts_about, failed_programs
 from perfcast.units import readable
 
 MOST_WARNINGS = 5
@@ -34,15 +35,21 @@ def read_for(
 ) -> list[pd.DataFrame]:
     """A file's rows that name no machine are the host's. It is read once for models alike."""
     inputs = list(dict.fromkeys(name for model in models for name in model.inputs))
+    read = partial(load_table, store, data, columns, metrics=inputs, notify=_warn_unless_scaled)
     tables = {
-        host: load_table(store, data, columns, host, options=options, metrics=inputs)
+        host: read(host, options=options)
         for host, options in {model.host: model.settings.options for model in models}.items()
     }
-    scaled = {name for table in tables.values() for name in _scaled(table)}
-    if estimates := [name for name in inputs if name in scaled]:
-        problem = f"counts of {listed(estimates)} were scaled up from part of a run"
-        warn(Notice(problem, "count fewer events at a time for exact ones"))
+    for model in models:
+        for notice in doubts_about(tables[model.host], model.settings, model.inputs):
+            warn(notice)
     return [tables[model.host] for model in models]
+
+
+def _warn_unless_scaled(notice: Notice) -> None:
+    """Scaled counts matter only where a model uses them, and those are named."""
+    if notice.remedy != FEWER_EVENTS:
+        warn(notice)
 
 
 def without_result(models: Sequence[Model], tables: Sequence[pd.DataFrame]) -> list[str]:
@@ -51,10 +58,6 @@ def without_result(models: Sequence[Model], tables: Sequence[pd.DataFrame]) -> l
     if failed := list(dict.fromkeys(name for names in each for name in names)):
         warn(Notice(f"every run of {listed(failed)} failed", "there is no prediction for it"))
     return failed
-
-
-def _scaled(table: pd.DataFrame) -> list[str]:
-    return ",".join(text(table, "run_scaled").unique()).split(",")
 
 
 def predict_all(

@@ -10,14 +10,15 @@ import pandas as pd
 from perfcast.cli.data import load_table
 from perfcast.cli.model_host import find_host, identity
 from perfcast.cli.progress import progress_rows
-from perfcast.columns import metric_columns
+from perfcast.columns import MEMORY, TIMES, metric_columns
 from perfcast.errors import InputError
-from perfcast.events import canonical, is_event, plan_passes, split_events
+from perfcast.events import is_event, plan_passes, split_events
 from perfcast.machines.machine import Machine
 from perfcast.runtime import Model, train
 from perfcast.runtime.kinds import comes_with_every_run, needs_counter
 from perfcast.runtime.runs import text
 from perfcast.store import Store
+from perfcast.tables.names import find
 
 ONE_PASS_ADVICE = "say how many events it counts at once with --max-events"
 
@@ -34,6 +35,8 @@ def train_model(
     **settings: Any,
 ) -> Model:
     """`names` are the columns that the user typed, by the argument of `train` that they are for."""
+    # A file's column takes the spelling asked for, and units and events go by ours.
+    predict = find(predict, (*TIMES, MEMORY)) or predict
     table = load_table(store, data, columns, options=settings["options"], metrics=[predict])
     predict = _column(table, predict)
     names = {role: _columns(table, typed) for role, typed in names.items()}
@@ -56,9 +59,8 @@ def _columns(table: pd.DataFrame, typed: list[str]) -> list[str]:
 
 
 def _column(table: pd.DataFrame, typed: str) -> str:
-    """An event goes by any of its names."""
-    spelling = {canonical(name): name for name in table}
-    return typed if typed in table else spelling.get(canonical(typed), typed)
+    """In any letter case, and an event by any of its names."""
+    return find(typed, table.columns) or typed
 
 
 def _unmeasurable(runs: pd.DataFrame) -> list[str]:

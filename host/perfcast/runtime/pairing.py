@@ -56,6 +56,8 @@ class Pairing:
                 f"{settings.target} has no numbers for {settings.column!r}: "
                 "measure it there, or predict another column"
             )
+        repeated = target.runs.reset_index(drop=True), pd.Series(target.runs.index)
+        self.notices += reading.unlike_repetitions(*repeated, settings.column)
         names = host.medians.index.intersection(y.index).sort_values()
         self._leave_out(
             host.medians.index.union(y.index).difference(names), "no result on one of the machines"

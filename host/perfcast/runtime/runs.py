@@ -13,6 +13,8 @@ from perfcast.errors import InputError, Notice
 from perfcast.runtime.kinds import comes_with_every_run, is_hardware
 
 MOST_NAMED = 3
+WIDEST_REPETITIONS = 2  # the largest over the smallest
+FEWER_EVENTS = "count fewer events at a time for exact ones"
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,8 @@ def check_table(table: pd.DataFrame, needed: Iterable[str]) -> pd.DataFrame:
     if table.columns.has_duplicates:
         twice = table.columns[table.columns.duplicated()][0]
         raise InputError(f"the table has two columns named {twice!r}: drop or rename one")
+    for name in table.select_dtypes("timedelta"):
+        raise InputError(f"{name!r} holds timedeltas: make them numbers with .dt.total_seconds()")
     for name in needed:
         if name not in table:
             raise InputError(f"the table has no column {name!r}: add one, or map one with --column")
@@ -110,6 +114,28 @@ def latest_only(runs: pd.DataFrame, names: pd.Series) -> tuple[pd.Series, list[N
         return current, []
     changed = listed(names[~current].unique())
     return current, [Notice(f"{changed} changed between runs", "only the last version is used")]
+
+
+def unlike_repetitions(runs: pd.DataFrame, names: pd.Series, column: str) -> list[Notice]:
+    """In a table from elsewhere, different programs may share a name."""
+    foreign = text(runs, "run_hash") == ""
+    values = numbers(runs[foreign], [column])[column].groupby(names[foreign])
+    wide = values.max() > WIDEST_REPETITIONS * values.min()
+    if not wide.any():
+        return []
+    problem = (
+        f"{column} varies over {WIDEST_REPETITIONS}-fold among the runs of "
+        f"{listed(wide.index[wide])}, and their median is used"
+    )
+    return [Notice(problem, "if they are no repetitions, give each a workload of its own")]
+
+
+def scaled_counts(run_scaled: Iterable[str], used: Sequence[str]) -> list[Notice]:
+    scaled = ",".join(run_scaled).split(",")
+    if estimates := [name for name in used if name in scaled]:
+        problem = f"counts of {listed(estimates)} were scaled up from part of a run"
+        return [Notice(problem, FEWER_EVENTS)]
+    return []
 
 
 def one_counting(

@@ -6,7 +6,7 @@ from typing import Self
 import pandas as pd
 
 from perfcast.columns import successful
-from perfcast.errors import InputError
+from perfcast.errors import InputError, Notice
 from perfcast.runtime import runs as reading
 from perfcast.runtime.pairing import LARGEST_VALUE
 from perfcast.runtime.runs import Counting, listed, text
@@ -31,6 +31,10 @@ class Subjects:
     ) -> Self:
         """The first of `inputs` must be there for each program; `others` may be absent."""
         runs = _on_host(reading.check_table(rows, []), settings.host)
+        spellings = {_folded(name): name for name in runs}
+        lacking = (name for name in (*inputs, *others) if name not in runs)
+        alike = {name: spellings[_folded(name)] for name in lacking if _folded(name) in spellings}
+        runs = runs.assign(**{ours: runs[theirs] for ours, theirs in alike.items()})
         if absent := [name for name in inputs if name not in runs]:
             raise InputError(
                 f"the runs lack {listed(absent)}, which the model needs: "
@@ -45,6 +49,18 @@ class Subjects:
         x = values.groupby(names, sort=False).median()
         _check_values(x[inputs])
         return cls(x, text(runs, "run_build").groupby(names, sort=False).last())
+
+
+def _folded(column: str) -> str:
+    """The command reads a file's branch_misses as branch-misses, and pandas does not."""
+    return column.replace("_", "-")
+
+
+def doubts_about(rows: pd.DataFrame, settings: Settings, inputs: list[str]) -> list[Notice]:
+    runs = successful(rows[text(rows, "machine").isin([settings.host, ""])])
+    names = reading.program_names(runs, settings.options).replace("", UNNAMED)
+    unlike = reading.unlike_repetitions(runs, names, inputs[0]) if inputs[0] in runs else []
+    return unlike + reading.scaled_counts(text(runs, "run_scaled").unique(), inputs)
 
 
 def failed_programs(rows: pd.DataFrame, settings: Settings) -> list[str]:

@@ -14,7 +14,7 @@ from perfcast.runtime.pairing import Pairing, Side
 from perfcast.runtime.panel import Panel
 from perfcast.runtime.paper import Paper, validation_rows
 from perfcast.runtime.programs import Programs
-from perfcast.runtime.runs import listed
+from perfcast.runtime.runs import scaled_counts
 from perfcast.runtime.settings import Settings
 from perfcast.runtime.validation import Predictor, error_curve, hold_out
 
@@ -136,7 +136,4 @@ def _cautions(
         )
         yield Notice(problem, "raise the budget to try them all")
     for side, used in (host, final.inputs), (target, [settings.column]):
-        scaled = ",".join(side.about("run_scaled", programs.names)).split(",")
-        if estimates := [name for name in used if name in scaled]:
-            problem = f"counts of {listed(estimates)} were scaled up from part of a run"
-            yield Notice(problem, "count fewer events at a time for exact ones")
+        yield from scaled_counts(side.about("run_scaled", programs.names), used)

@@ -7,6 +7,7 @@ from perfcast.cli.data import ColumnMap, DataPath
 from perfcast.cli.flags import DEFAULT_STORE, AsJson, Seed, StorePath
 from perfcast.cli.output import print_json, tell, warn
 from perfcast.errors import InputError
+from perfcast.whole_file import refuse_to_replace
 
 Names = list[str] | None
 
@@ -60,7 +61,9 @@ def train(
     from perfcast.cli.model_training import train_model
 
     if output:
-        _check_output(output, data or store)
+        refuse_to_replace(output, [store, data])
+        if not output.parent.is_dir():
+            raise InputError(f"there is no folder {output.parent} for the model: make it first")
     model = train_model(
         store,
         data,
@@ -87,10 +90,3 @@ def train(
     else:
         print_model(model)
     tell(f"Saved the model as {output}." if output else "To keep the model, name a file with -o.")
-
-
-def _check_output(output: Path, source: Path) -> None:
-    if not output.parent.is_dir():
-        raise InputError(f"there is no folder {output.parent} for the model: make it first")
-    if output.exists() and source.exists() and output.samefile(source):
-        raise InputError(f"{output} holds the runs: name another file with -o")
