@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from perfcast.errors import InputError
@@ -94,4 +96,25 @@ def test_export_writes_what_its_suffix_says(perfcast, bring, read, tmp_path):
     bring(read(TABLE))
     perfcast("export", "-o", "runs.PARQUET")
     assert (tmp_path / "runs.PARQUET").read_bytes().startswith(b"PAR1")
+    assert "no .xlsx files" in perfcast.error("export", "-o", "runs.xlsx")
     assert "also an input" in perfcast.error("export", "-o", "perfcast.db")
+
+
+def test_names_that_are_not_utf8_end_in_no_traceback(perfcast, tmp_path):
+    (tmp_path / "a.csv").write_text(TABLE)
+    name = os.fsdecode(b"caf\xe9")
+    assert "caf" in perfcast("import", "a.csv", "--store", name, PYTHONIOENCODING="utf-8").stdout
+    assert "not UTF-8" in perfcast.error("export", "--store", name, "--machine", name)
+
+
+def test_options_left_unnamed_are_warned_of(tmp_path):
+    path = tmp_path / "a.csv"
+    path.write_text(
+        "machine,level,threads,check,rep,seconds\n"
+        "pi,1,1,none,1,1.51\npi,1,2,none,1,0.82\npi,1,1,crc,1,1.63\npi,1,1,crc,2,1.64\n"
+    )
+    notices = []
+    read_table(path, options=["level", "threads", "check"], notify=notices.append)
+    assert not notices
+    read_table(path, options=["level"], notify=notices.append)
+    assert "differ in threads, check are taken as repetitions" in str(notices)

@@ -1,6 +1,7 @@
 """The `perfcast` command."""
 
 import gc
+import io
 import pkgutil
 import signal
 import sys
@@ -43,11 +44,16 @@ def build_app() -> typer.Typer:
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # as Python does for standard error
     try:
         build_app()()
     except PerfcastError as error:
         complain(str(error))
         sys.exit(EXIT_BAD_INPUT if isinstance(error, InputError) else EXIT_FAILED)
+    except UnicodeEncodeError as error:
+        complain(f"{error.object[:80]!r} is not {error.encoding.upper()} text: use another name")
+        sys.exit(EXIT_BAD_INPUT)
     except OSError as error:
         complain(f"{error.filename}: {error.strerror}" if error.filename else str(error))
         sys.exit(EXIT_FAILED)

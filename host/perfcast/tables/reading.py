@@ -58,6 +58,8 @@ def _reason(error: Exception) -> str:
     match error:
         case OSError():
             return f"{(error.strerror or str(error)).lower()}: name a file that can be read"
+        case UnicodeEncodeError():
+            return f"the name {error.object[:80]!r} is not UTF-8 text: use another"
         case UnicodeError():
             return "it is not UTF-8 text: save it as UTF-8 (in a spreadsheet, CSV UTF-8)"
         case json.JSONDecodeError():

@@ -39,6 +39,8 @@ def table_of_cells(
     known = hints.options is not None or "run_options" in cells
     numeric = _numeric({name: body[name] for name in body if name not in asked}, hints, known)
     options = asked if known else _guess_options(cells, body, numeric, hints, notify)
+    if asked and "run_options" not in cells:
+        _warn_of_other_options(cells, body, numeric, asked, hints, notify)
     numeric = {name: each for name, each in numeric.items() if name not in options}
     if not numeric:
         raise InputError(
@@ -100,6 +102,25 @@ def _guess_options(
         problem = f"numbers in {', '.join(doubtful)} are taken as options, not as measurements"
         notify(Notice(problem, "to choose, name each option with --option NAME"))
     return options + guessed
+
+
+def _warn_of_other_options(
+    cells: pd.DataFrame,
+    body: dict[str, pd.Series],
+    numeric: dict[str, Readings],
+    asked: list[str],
+    hints: Hints,
+    notify: Notify,
+) -> None:
+    """Naming only some options turns different configurations into repetitions."""
+    others = {name: column for name, column in body.items() if name not in asked}
+    if not (likely := _guess_options(cells, others, numeric, hints, lambda _notice: None)):
+        return
+    named = [name for name in (*IDENTITY, *asked) if name in cells]
+    distinct = cells.groupby(named)[likely].nunique().max()
+    if differing := [name for name in others if distinct.get(name, 0) > 1]:
+        problem = f"rows that differ in {', '.join(differing)} are taken as repetitions"
+        notify(Notice(problem, "if they are not, name every option with --option"))
 
 
 def _numbers_and_gaps(column: pd.Series) -> bool:

@@ -47,12 +47,17 @@ def export(
     """
     from perfcast.tables.writing import write_table
 
-    suffix = output.suffix[1:].upper() if output else ""
-    format = Format.JSON if as_json else format or Format.__members__.get(suffix)
-    if format is Format.PARQUET and not output and sys.stdout.isatty():
-        raise InputError("Parquet is not text: name a file with -o")
     if output:
         refuse_to_replace(output, [store])
+    suffix = output.suffix[1:].upper() if output else ""
+    format = Format.JSON if as_json else format or Format.__members__.get(suffix)
+    if output and suffix and not format:
+        raise InputError(
+            f"export writes no {output.suffix} files: name a .csv, .json or .parquet, "
+            "or choose with --format"
+        )
+    if format is Format.PARQUET and not output and sys.stdout.isatty():
+        raise InputError("Parquet is not text: name a file with -o")
     with Store(store, create=False) as opened:
         table = opened.table(machines or None, superseded)
         if missing := set(machines or ()) - set(table["machine"].unique()):
