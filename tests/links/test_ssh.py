@@ -5,6 +5,7 @@ import re
 import shutil
 import socket
 import subprocess
+import sys
 import termios
 import threading
 import tty
@@ -169,6 +170,22 @@ def test_questions_on_a_terminal(laptop, perfcast):
         terminal.type("\x03")
         terminal.expect("Stopped")
         assert termios.tcgetattr(terminal.master)[tty.LFLAG] & termios.ECHO
+
+
+def test_a_command_that_connects_twice_asks_once(laptop, perfcast):
+    laptop.configure(f"IdentityFile {laptop.authorize('locked', 'ed25519', 'sesame', '-a', '1')}")
+    script = """if True:
+        from perfcast.machines.connect import Connection, Machine
+        for _ in range(2):
+            with Connection(Machine("b", "board")) as connection:
+                connection.shell()
+        print("in twice")
+    """
+    env = {**perfcast.env, **laptop.env}
+    with on_terminal(sys.executable, "-c", script, cwd=perfcast.folder, env=env) as terminal:
+        terminal.expect("Passphrase for")
+        terminal.type("sesame\r")
+        terminal.expect("in twice")
 
 
 def test_a_server_that_asks_for_the_password_by_keyboard_interactive(laptop, sshd, monkeypatch):

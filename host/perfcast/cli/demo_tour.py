@@ -1,5 +1,7 @@
 """The steps of `perfcast demo`, and what it says of each."""
 
+import re
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -33,8 +35,10 @@ class Tour:
         self._store, self._scale, self._seed, self._as_json = store, scale, seed, as_json
         self._say = tell if as_json else say
         self._found: dict[str, Any] = {}
+        self._address: str | None = None
 
     def deploy(self, address: str | None, accept_host_key: bool) -> None:
+        self._address = address
         self._say("1. Deploy\n")
         host = demo.with_best_counters(deploy_into(self._store, Machine(HOST, LOCAL)))
         self._store.save_machine(host)
@@ -75,7 +79,7 @@ class Tour:
         campaign, budget = demo.compressor_campaign(self._scale, folder), self._scale.budget
         (workload,) = campaign.workloads
         self._say(f"\n4. Tune a compressor for the target, trying {budget} settings there\n")
-        with benches(self._store, HOST, TARGET, warn) as (source, target):
+        with benches(self._store, HOST, TARGET, _warn) as (source, target):
             frontier = live_frontier(
                 self._store,
                 campaign,
@@ -88,7 +92,7 @@ class Tour:
                 seed=self._seed,
             )
         for notice in frontier.notices:
-            warn(notice)
+            _warn(notice)
         self._found["frontier"] = frontier.table.to_dict("records")
         if not self._as_json:
             print_frontier(frontier, lambda chosen: workload.command_line(TARGET, chosen))
@@ -99,17 +103,23 @@ class Tour:
         elif is_kept:
             say(f"\nThe runs are kept: see `perfcast report --store {self._store.path}`.")
         else:
-            say("\nNext, a board of your own: `perfcast deploy pi ssh://pi@raspberrypi.local`.")
+            address = shlex.quote(self._address or "ssh://pi@raspberrypi.local")
+            say(f"\nNext, set up a board of your own: `perfcast deploy pi {address}`.")
 
     def _measure(self, campaign: Campaign, name: str) -> Sequence[Run]:
         with progress_rows() as add_row, Bench(self._store, name, warn, add_row(name)) as bench:
             runs = bench.measure(bench.plan(campaign))
             for notice in noise.review(bench.machine, runs):
-                warn(notice)
+                _warn(notice)
         for run in runs:
             if run.status != "ok":
                 raise MachineError(f"{run.workload} failed on {name}: {run.about['run_detail']}")
         return runs
+
+
+def _warn(notice: object) -> None:
+    """Without the pointer to `doctor`, which will not know the demo's machines."""
+    warn(re.sub(r": see `perfcast doctor \S+`", "", str(notice)))
 
 
 def _prediction_row(row: dict[str, Any]) -> list[str]:

@@ -2,9 +2,8 @@
 
 from perfcast.cli.output import warn
 from perfcast.cli.progress import progress_rows
-from perfcast.machines.connect import Connection
+from perfcast.machines.connect import Connection, login_of
 from perfcast.machines.deploy import deploy
-from perfcast.machines.links import Login
 from perfcast.machines.machine import Machine
 from perfcast.machines.watcher import Watcher
 from perfcast.store import Store
@@ -17,9 +16,10 @@ def deploy_into(
     parent: str | None = None,
     python: str | None = None,
 ) -> Machine:
+    login_of(wanted.name, wanted.address).accept_host_key = accept_host_key
     with progress_rows() as add_row:
         watcher = Watcher(warn, add_row(wanted.name))
-        with Connection(wanted, watcher, login=Login(accept_host_key)) as connection:
+        with Connection(wanted, watcher) as connection:
             machine = deploy(connection, parent, python)
     store.save_machine(machine)
     return machine

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from functools import cache
 from typing import Self
 
 from perfcast.errors import MachineError
@@ -16,6 +17,12 @@ from perfcast.machines.watcher import Watcher
 from perfcast.paths import cache_folder
 
 
+@cache
+def login_of(_name: str, _address: str) -> Login:
+    """One for each machine, so that a command with several connections asks for a password once."""
+    return Login()
+
+
 class Connection:
     """Opens what is asked for when it is asked for, and again after `close`."""
 
@@ -24,7 +31,6 @@ class Connection:
         machine: Machine,
         watcher: Watcher | None = None,
         journal: str | None = None,
-        login: Login | None = None,
     ) -> None:
         if machine.address == LOCAL and sys.platform != "linux":
             raise MachineError(
@@ -33,7 +39,7 @@ class Connection:
             )
         self.machine = machine
         self.watcher = watcher or Watcher()
-        self.journal, self._login = journal, login or Login()
+        self.journal, self._login = journal, login_of(machine.name, machine.address)
         self.has_logged_in = False
         self._opened = ExitStack()
         self._shell: Shell | None = None
