@@ -8,10 +8,12 @@ from dataclasses import dataclass, field
 
 from perfcast.campaign.bench import Bench
 from perfcast.errors import Notice, PerfcastError
+from perfcast.machines.watcher import Notify, ignore
 from perfcast.run import Run
 from perfcast.store import Store
 
 _STOP_SECONDS = 20.0
+_REPORT_SECONDS = 3.0
 
 
 @dataclass
@@ -26,10 +28,17 @@ class Outcome:
 
 
 def on_each(
-    benches: Sequence[Bench], work: Callable[[Bench, Outcome], None], stop: threading.Event
+    benches: Sequence[Bench],
+    work: Callable[[Bench, Outcome], None],
+    stop: threading.Event,
+    notify: Notify = ignore,
 ) -> list[Outcome]:
-    """Do `work` on every bench, in a thread each, and close them. They obey `stop`."""
+    """Do `work` on every bench, in a thread each, and close them. They obey `stop`.
+
+    `notify` hears of a machine that fails well before the others end, which may take hours.
+    """
     outcomes = [Outcome(bench.name) for bench in benches]
+    unreported = {outcome.machine: outcome for outcome in outcomes}
     crashes: list[Exception] = []
     ended = threading.Semaphore(0)
 
@@ -54,8 +63,11 @@ def on_each(
             threading.Thread(target=attend, args=pair, daemon=True).start()
             running += 1
         while running:
-            ended.acquire()
-            running -= 1
+            if ended.acquire(timeout=_REPORT_SECONDS):
+                running -= 1
+                continue
+            for name in [name for name, outcome in unreported.items() if outcome.error]:
+                notify(Notice(f"{name} stopped: {unreported.pop(name).error}", "the rest go on"))
     finally:
         stop.set()
         deadline = time.monotonic() + _STOP_SECONDS

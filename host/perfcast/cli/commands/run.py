@@ -97,7 +97,7 @@ def run(
         names = dict.fromkeys(on or ["local"])
         benches = [Bench(opened, name, warn, add_row(name), stop, reconnect) for name in names]
         try:
-            outcomes = on_each(benches, work, stop)
+            outcomes = on_each(benches, work, stop, warn)
         except KeyboardInterrupt:
             stored = sum(bench.measured for bench in benches)
             tell(f"Stopped with {stored:,} new runs stored. The same command goes on from here.")
