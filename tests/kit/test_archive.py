@@ -94,4 +94,4 @@ def test_wrong_requests_are_refused(perfcast, project):
     (kit / "aml-run").write_bytes(b"\x7fELF\0for another machine")
     assert "cannot run here" in run_kit(kit).stderr
     project.write("campaign.toml", TWICE.format("true").replace("[]", '["cycels"]'))
-    assert "'cycles'" in perfcast.error("kit", "campaign.toml", "--arch", "x86_64")
+    assert "'cycles'" in perfcast.error("kit", "campaign.toml", "--arch", platform.machine())

@@ -82,6 +82,12 @@ def test_programs_that_were_only_timed_do_not_cost_the_counters(runs, clean):
     assert "and 57 more" in warnings(model)
 
 
+def test_a_model_from_timing_alone_says_so(runs, clean):
+    timed = runs[["machine", "workload", "group", "seconds"]].assign(run_counters="software")
+    assert "host counted no hardware event" in warnings(quickly(timed))
+    assert "no hardware event" not in warnings(clean)
+
+
 def test_gaps_cost_a_column_or_a_program_and_are_never_zero(runs):
     runs.loc[:20, "stores"] = np.nan
     runs["loads"] = runs["loads"].astype(object)

@@ -128,6 +128,9 @@ def _cautions(
     if (groups := len(set(programs.groups))) < FEW_GROUPS:
         problem = f"with only {groups} groups of programs, the errors and intervals are rough"
         yield Notice(problem, "measure more, as with `perfcast run suite`")
+    if host.about("run_counters", programs.names) == ["software"]:
+        problem = f"{settings.host} counted no hardware event, so the model knows little but timing"
+        yield Notice(problem, "for a better one, count events with a PMU or --counters cachegrind")
     found = final.found if isinstance(final, Paper) else []
     if beamed := [len(each.events) for each in found if not each.exhaustive]:
         problem = (

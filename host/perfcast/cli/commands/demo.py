@@ -18,7 +18,7 @@ def demo(
     ] = None,
     accept_host_key: AcceptHostKey = False,
     quick: Annotated[
-        bool, typer.Option("--quick", help="Try the mechanics in seconds, on too few runs.")
+        bool, typer.Option("--quick", help="Try the mechanics only, on too few runs.")
     ] = False,
     store: Annotated[
         Path | None, typer.Option(help="Keep the runs in this store. By default they are dropped.")
