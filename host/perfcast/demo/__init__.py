@@ -12,7 +12,7 @@ from perfcast.events import plan_passes
 from perfcast.machines.machine import LOCAL, Machine
 
 HOST, TARGET = "demo-host", "demo-target"
-STAND_IN_FLAGS = "-Os"
+STAND_IN_FLAGS = "-O0"  # slows programs by very different factors, as another processor does
 _PACKAGE = Path(__file__).parents[1]
 
 
@@ -69,7 +69,7 @@ def compressor_campaign(scale: Scale, folder: Path) -> Campaign:
         "files": ["text"],
         "options": {
             "window": [10, 13, 16, 19],
-            "depth": [1, 8, 64, 512],
+            "depth": [1, 4, 16, 128],
             "hashed": [3, 5],
             "lazy": [0, 1],
         },
