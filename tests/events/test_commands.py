@@ -26,9 +26,13 @@ LINES_READ = 40 * 4096
 
 @pytest.fixture
 def walker(perfcast):
+    return built(perfcast, WALKER)
+
+
+def built(perfcast, source):
     need("valgrind", "cc")
     command = ["cc", "-O1", "-xc", "-", "-o", "walker"]
-    subprocess.run(command, input=WALKER, text=True, cwd=perfcast.folder, check=True)
+    subprocess.run(command, input=source, text=True, cwd=perfcast.folder, check=True)
     return "./walker"
 
 
@@ -62,6 +66,14 @@ def test_simulated_misses_follow_the_geometry(perfcast, walker, cache, missed):
     assert run["counter_source"] == "simulated"
     assert run["max_rss_bytes"] < 15e6, "time and memory are not those of Valgrind"
     assert counts["cycles"] is None and "does not simulate cycles" in str(report["warnings"])
+
+
+def test_a_stream_misses_the_simulated_tlb_once_a_page_and_the_cache_once_a_line(perfcast):
+    walker = built(perfcast, WALKER.replace("256 * 1024", "1024 * 1024"))
+    perfcast("deploy", "sim", "local", "--shared", "--cache", "a53")
+    events = "dTLB-load-misses,L1-dcache-load-misses"
+    (run,) = perfcast.json("stat", "--on", "sim", "-e", events, "--", walker)["runs"]
+    assert list(run["counters"].values()) == pytest.approx([40 * 256, 4 * LINES_READ], rel=0.05)
 
 
 def test_children_are_simulated_and_a_bare_fork_is_reported(perfcast, walker):

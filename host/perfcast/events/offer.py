@@ -96,7 +96,7 @@ class Offer:
     def default(self) -> list[str]:
         """The most telling events that fit one pass."""
         if self.simulates:
-            return [*simulated.FORMULAS, *self._countable(_USUAL_SOFTWARE)]
+            return [*simulated.CACHE_FORMULAS, *self._countable(_USUAL_SOFTWARE)]
         known = {*self.pmu.generic, *self.pmu.everything()}
         if self.pmu.is_arm and "L1-dcache-load-misses" in known:
             known.discard("cache-misses")  # the same event there

@@ -63,8 +63,12 @@ class PassPlan:
             for position, code in enumerate(each):
                 self._place.setdefault(code, (number, position))
         self.passes: list[dict[str, Any]] = [{"events": list(map(list, each))} for each in codes]
-        if self.source == "simulated":
-            self.passes.append({"simulate": simulated.cache_geometry(offer.machine.cache)})
+        self._simulated_in: dict[str, int] = {}
+        for column in (event.column for event in self._events if event.source == "simulated"):
+            simulation = {"simulate": simulated.geometry_for(column, offer.machine.cache)}
+            if simulation not in self.passes:
+                self.passes.append(simulation)
+            self._simulated_in[column] = self.passes.index(simulation)
 
     def merge(self, results: list[Result]) -> tuple[Counts, list[Notice]]:
         """Counts by column, from a result for each pass. A region's are REGION.COLUMN."""
@@ -93,7 +97,7 @@ class PassPlan:
         if event.source == "rusage":
             return results[0]["voluntary_switches"] + results[0]["involuntary_switches"]
         if event.source == "simulated":
-            totals = results[-1].get("simulated")
+            totals = results[self._simulated_in[event.column]].get("simulated")
             return (
                 sum(totals[term] for term in simulated.FORMULAS[event.column]) if totals else None
             )
@@ -137,12 +141,11 @@ class PassPlan:
         ]
 
     def _simulation_faults(self, results: list[Result]) -> list[Notice]:
-        if self.source != "simulated":
-            return []
-        if not results[-1].get("simulated"):
+        simulations = [results[number] for number in set(self._simulated_in.values())]
+        if not all(each.get("simulated") for each in simulations):
             problem = "cachegrind lost a process that was killed, so its counts are missing"
             return [Notice(problem, "let the program wait for its children")]
-        if results[-1]["forked"]:
+        if any(each["forked"] for each in simulations):
             problem = (
                 "the program forks, and cachegrind counts the work before a fork in each child"
             )

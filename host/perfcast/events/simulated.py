@@ -7,7 +7,7 @@ from perfcast.errors import InputError
 Geometry = dict[str, list[int]]  # I1, D1 or LL: bytes, ways, bytes per line
 
 # Each event is a sum of cachegrind's own.
-FORMULAS = {
+CACHE_FORMULAS = {
     "instructions": ("Ir",),
     "branches": ("Bc", "Bi"),
     "branch-misses": ("Bcm", "Bim"),
@@ -23,6 +23,11 @@ FORMULAS = {
     "cache-references": ("I1mr", "D1mr", "D1mw"),
     "cache-misses": ("ILmr", "DLmr", "DLmw"),
 }
+# A cache whose lines are pages is a TLB. Its misses tell scattered reads from a stream, which
+# misses the caches as often but is prefetched. They take a simulation of their own.
+TLB_FORMULAS = {"dTLB-load-misses": ("D1mr",), "dTLB-store-misses": ("D1mw",)}
+TLB: Geometry = {cache: [64 * 4096, 4, 4096] for cache in ("I1", "D1", "LL")}
+FORMULAS = CACHE_FORMULAS | TLB_FORMULAS
 
 # Chip makers choose an A53's sizes. These are the Raspberry Pi 3's.
 _A53 = {"I1": [32 << 10, 2, 64], "D1": [32 << 10, 4, 64], "LL": [512 << 10, 16, 64]}
@@ -30,6 +35,10 @@ _PRESETS = {"a53": _A53, "cortex-a53": _A53}
 _CACHE = re.compile(r"-{0,2}(i1|d1|ll)=(\d{1,10})(?:([km])i?b?)?[:,](\d{1,4})[:,](\d{1,4})")
 _UNITS = {None: 1, "k": 2**10, "m": 2**20}
 _LARGEST, _SHORTEST_LINE = 2**30, 32  # cachegrind wants a line to hold a vector register
+
+
+def geometry_for(column: str, caches: str | None) -> Geometry:
+    return TLB if column in TLB_FORMULAS else cache_geometry(caches)
 
 
 def cache_geometry(text: str | None) -> Geometry:
