@@ -4,7 +4,7 @@ from importlib.metadata import version
 
 import pandas as pd
 import pytest
-from distributed import LocalCluster
+from distributed import LocalCluster, default_client
 from typer.testing import CliRunner
 
 from perfcast.cli import build_app
@@ -91,6 +91,24 @@ def test_bad_input_is_refused_and_writes_nothing(study, tmp_path, words, message
     with pytest.raises(InputError, match=message):
         study(*SMALL, *words.split())
     assert not (tmp_path / "study").exists()
+
+
+@pytest.mark.parametrize(
+    ("address", "message"),
+    [
+        ("carrier://127.0.0.1", "not an address"),
+        ("tcp://127.0.0.1", "not an address"),
+        ("tcp://127.0.0.1:99999", "not an address"),
+        ("tls://127.0.0.1:{port}", "needs certificates"),
+    ],
+)
+def test_a_refused_address_leaves_no_client_half_open(address, message):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        with pytest.raises(InputError, match=message) as _keeps_a_client_alive:
+            workers.workers(None, address.format(port=deaf.getsockname()[1])).__enter__()
+    with pytest.raises(ValueError, match="No clients found"):
+        default_client()
 
 
 def test_a_cluster_that_cannot_work_is_named(monkeypatch):

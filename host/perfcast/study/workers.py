@@ -9,6 +9,7 @@ from joblib import parallel_config
 from perfcast.errors import InputError, MachineError
 
 PATIENCE_SECONDS = 10
+PORTS = range(1, 2**16)
 # A worker with other versions of these could give other results.
 PACKAGES = ("perfcast", "numpy", "scipy", "scikit-learn", "pandas", "moocore")
 
@@ -23,13 +24,26 @@ def workers(jobs: int | None, scheduler: str | None) -> Iterator[None]:
     if jobs is not None:
         raise InputError("--jobs counts this computer's cores: leave it out with --scheduler")
     try:
-        from distributed import Client
+        from distributed import Client, default_client
+        from distributed.comm import get_address_host_port
     except ImportError:
         raise InputError("--scheduler needs Dask: pip install 'perfcast[cluster]'") from None
+    # A Client whose start fails for want of anything but an answer stays half open, and collecting
+    # it can deadlock the next. So none is made for a bad address, and one that fails is closed.
+    try:
+        _host, port = get_address_host_port(scheduler)
+    except ValueError:
+        port = 0
+    if port not in PORTS:
+        raise InputError(f"{scheduler!r} is not an address: write tcp://HOST:PORT")
     try:
         client = Client(scheduler, timeout=PATIENCE_SECONDS)
-    except ValueError:
-        raise InputError(f"{scheduler!r} is not an address: write tcp://HOST:PORT") from None
+    except TypeError:
+        default_client().close()
+        raise InputError(
+            f"{scheduler} needs certificates: name them under distributed.comm.tls in Dask's "
+            "configuration"
+        ) from None
     except OSError:
         raise MachineError(
             f"no Dask scheduler answers at {scheduler}: start one with `dask scheduler`"
