@@ -17,9 +17,8 @@ SMALL = [*ASK.split(), "--source", "laptop", "--repeat", "1", "--sample", "4,100
 
 
 def cluster(n_workers):
-    return LocalCluster(
-        host="127.0.0.1", dashboard_address=None, n_workers=n_workers, threads_per_worker=2
-    )
+    any_port = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    return LocalCluster(**any_port, n_workers=n_workers, threads_per_worker=2)
 
 
 @pytest.fixture
