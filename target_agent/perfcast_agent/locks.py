@@ -6,7 +6,13 @@ import fcntl
 import os
 import time
 
+from perfcast_agent.system import CPU
+
 _TURN_SECONDS = 1.0
+
+
+def machine_lock_path() -> str:
+    return CPU if os.access(CPU, os.R_OK) else "/proc"
 
 
 class Lock:
@@ -32,9 +38,7 @@ class MachineLock:
     """
 
     def __init__(self, path: str | None = None, turnstile: str = "/proc/sys") -> None:
-        processors = "/sys/devices/system/cpu"
-        path = path or (processors if os.access(processors, os.R_OK) else "/proc")
-        self._lock = Lock(path, create=False)
+        self._lock = Lock(path or machine_lock_path(), create=False)
         self._turnstile = Lock(turnstile if os.access(turnstile, os.R_OK) else "/", create=False)
         self._turn_ends = 0.0
 

@@ -24,10 +24,10 @@ from perfcast.errors import InputError, MachineError
 from perfcast.machines.machine import Machine
 from perfcast.machines.survey import Connect
 from perfcast.paths import cache_folder
+from perfcast_agent.locks import machine_lock_path
 
 _SECONDS_ON_A_BOARD = 3600
 _LONGEST_REASON = 300
-_MACHINE_LOCK = "/sys/devices/system/cpu"
 _CAUSE = re.compile(r"error\b|undefined (reference|symbol)|cannot find|not found|No such|No rule")
 # Set for this computer, they would spoil a build for another, and unseen by the cache.
 _HIDDEN = {"CC", "CXX", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "MAKEFLAGS"}
@@ -80,9 +80,7 @@ def _between_measurements() -> Iterator[None]:
     """Builds share the lock that a measurement on this computer holds alone."""
     with ExitStack() as held:
         if sys.platform == "linux":
-            descriptor = os.open(
-                _MACHINE_LOCK if os.access(_MACHINE_LOCK, os.R_OK) else "/proc", os.O_RDONLY
-            )
+            descriptor = os.open(machine_lock_path(), os.O_RDONLY)
             held.callback(os.close, descriptor)
             fcntl.flock(descriptor, fcntl.LOCK_SH)
         yield
