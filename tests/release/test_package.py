@@ -38,6 +38,25 @@ def test_help_is_light_and_fits_a_terminal(perfcast):
     assert max(map(len, done.stdout.splitlines())) <= 80
 
 
+def test_no_arguments_give_the_help(perfcast):
+    assert perfcast().stdout == perfcast("--help").stdout
+
+
+@pytest.mark.parametrize(
+    ("words", "named"),
+    [
+        ("trian", "'train'"),
+        ("train --hots a", "`perfcast train --help`"),
+        ("stat -r x -- true", "--repeat"),
+        ("deploy pi", "missing argument"),
+        ("export -o", "requires an argument"),
+    ],
+)
+def test_a_slip_in_the_arguments_takes_one_line(perfcast, words, named):
+    (line,) = perfcast(*words.split(), status=2).stderr.splitlines()
+    assert line.startswith("error: ") and named in line
+
+
 def test_the_shell_completes_commands(perfcast):
     asked = {"_PERFCAST_COMPLETE": "complete_bash", "COMP_WORDS": "perfcast fro", "COMP_CWORD": "1"}
     assert perfcast(**asked).stdout.split() == ["frontier"]

@@ -16,6 +16,7 @@ from perfcast.errors import InputError, PerfcastError
 
 EXIT_FAILED = 1
 EXIT_BAD_INPUT = 2
+EXIT_STOPPED = 130
 
 
 def _show_version(asked: bool) -> None:
@@ -27,7 +28,7 @@ def _show_version(asked: bool) -> None:
 
 
 def build_app() -> typer.Typer:
-    app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+    app = typer.Typer(pretty_exceptions_enable=False, rich_markup_mode=None)
 
     @app.callback()
     def perfcast(
@@ -42,12 +43,23 @@ def build_app() -> typer.Typer:
     return app
 
 
+def _usage_line(error: typer.TyperException) -> str:
+    problem = " ".join(error.format_message().split()).removesuffix(".")
+    command = context.command_path if (context := getattr(error, "ctx", None)) else "perfcast"
+    return f"{problem[:1].lower()}{problem[1:]} (see `{command} --help`)"
+
+
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # as Python does for standard error
     try:
-        build_app()()
+        sys.exit(build_app()(sys.argv[1:] or ["--help"], standalone_mode=False))
+    except typer.TyperException as error:
+        complain(_usage_line(error))
+        sys.exit(error.exit_code)
+    except typer.Abort:  # at a prompt
+        sys.exit(EXIT_STOPPED)
     except PerfcastError as error:
         complain(str(error))
         sys.exit(EXIT_BAD_INPUT if isinstance(error, InputError) else EXIT_FAILED)
