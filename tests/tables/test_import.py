@@ -39,6 +39,31 @@ def test_an_import_is_all_or_nothing_and_adds_nothing_twice(perfcast, tmp_path):
     assert list(stored(tmp_path)["machine"]) == ["pi", "pi", "vm"]
 
 
+def test_an_import_under_a_wrong_name_is_taken_back(perfcast, tmp_path):
+    (tmp_path / "a.csv").write_text("workload,seconds\nxz,1.5\nxz,1.5\n")
+    for machine in "pi", "pie":
+        perfcast("import", "a.csv", "--machine", machine)
+    assert perfcast.json("import", "a.csv", "--machine", "pie", "--undo") == {"removed": 2}
+    assert list(stored(tmp_path)["machine"]) == ["pi", "pi"]
+    assert "none of these runs" in perfcast.error("import", "a.csv", "--machine", "pie", "--undo")
+
+
+def test_undoing_never_removes_what_was_measured(read, tmp_path):
+    with Store(tmp_path / "perfcast.db") as store:
+        store.add([Run("a-0", "pi", "xz", metrics={"seconds": 1})])
+    notices, exported = [], stored(tmp_path)
+    assert importing.remove_tables([exported], tmp_path / "perfcast.db", notices.append) == 0
+    assert len(stored(tmp_path)) == 1 and "kept 1" in str(notices)
+
+
+def test_undoing_shows_again_what_the_import_superseded(bring, read, tmp_path):
+    old, new = (read(f"machine,workload,seconds,run_hash\npi,xz,{n}.5,v{n}\n") for n in (1, 2))
+    bring(old)
+    bring(new)
+    assert importing.remove_tables([new], tmp_path / "perfcast.db", print) == 1
+    assert list(stored(tmp_path)["seconds"]) == [1.5]
+
+
 def test_a_file_that_has_grown_adds_its_new_rows(bring, read):
     assert bring(read(TABLE)) == 2
     assert bring(read(TABLE + "pi,xz,6,1.5\npi,xz,6,2\n")) == 2

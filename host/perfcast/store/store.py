@@ -41,6 +41,8 @@ _LATEST_SERIES = f"""WITH newest AS (
 SELECT DISTINCT machine, workload, sorted_options, series
 FROM runs CROSS JOIN newest USING (machine, workload, sorted_options)
 WHERE {_VERSION} = version AND (id > :last OR {_IS_CURRENT})"""
+_FORGET_EMPTY_IMPORTS = f"""DELETE FROM current_series
+    WHERE series GLOB '{IMPORTED}*' AND series NOT IN (SELECT series FROM runs)"""
 
 
 def series_of(key: str) -> str:
@@ -83,9 +85,8 @@ class Store:
             insert = f"{_INSERT} {_CORRECT if correct else 'NOTHING'}"
             connection.executemany(insert, map(_row_of, runs))
             _make_current(connection, connection.execute(_LATEST_SERIES, {"last": last}).fetchall())
-            return connection.execute("SELECT count(*) FROM runs WHERE id > ?", [last]).fetchone()[
-                0
-            ]
+            (new,) = connection.execute("SELECT count(*) FROM runs WHERE id > ?", [last]).fetchone()
+            return new
 
     def runs(self, keys: Iterable[str]) -> dict[str, Run]:
         """Those of the runs that are stored, in the order asked."""
@@ -94,8 +95,14 @@ class Store:
             found = (connection.execute(query, (key,)).fetchone() for key in keys)
             return {record[0]: _run_of(record) for record in found if record}
 
-    def discard(self, keys: Iterable[str]) -> None:
-        self._change("DELETE FROM runs WHERE key = ?", ((key,) for key in keys))
+    def discard(self, keys: Iterable[str]) -> int:
+        """Returns how many there were. What an imported version hid shows again."""
+        with self._database.transaction(write=True) as connection:
+            rows = ((key,) for key in keys)
+            gone = connection.executemany("DELETE FROM runs WHERE key = ?", rows).rowcount
+            if gone:
+                connection.execute(_FORGET_EMPTY_IMPORTS)
+            return gone
 
     def set_current(
         self, machine: str, current: Iterable[tuple[str, dict[str, OptionValue], str]]

@@ -8,8 +8,9 @@ from typing import Any
 import pandas as pd
 
 from perfcast.columns import BOOKKEEPING, IDENTITY, metric_columns, option_columns
-from perfcast.errors import Notice
+from perfcast.errors import InputError, Notice
 from perfcast.store import Store
+from perfcast.store.store import IMPORTED
 from perfcast.tables.hints import Notify
 from perfcast.tables.reading import FACTS
 from perfcast.tables.runs import runs_of
@@ -32,6 +33,22 @@ def store_tables(tables: list[pd.DataFrame], path: Path, correct: bool, notify: 
             )
         )
     return new
+
+
+def remove_tables(tables: list[pd.DataFrame], path: Path, notify: Notify) -> int:
+    """Take an import back. Returns how many runs went."""
+    keys = [run.key for table in tables for run in runs_of(table)]
+    own = [key for key in keys if not key.startswith(IMPORTED)]
+    with Store(path, create=False) as store:
+        removed = store.discard(key for key in keys if key.startswith(IMPORTED))
+        if kept := len(store.runs(own)):
+            problem = (
+                f"kept {kept:,} of the runs, as perfcast measured them, perhaps for this store"
+            )
+            notify(Notice(problem, "import the `export` of the runs that you want into a new one"))
+    if not (removed or kept):
+        raise InputError(f"none of these runs is in {path}: give the flags that the import had")
+    return removed
 
 
 def summarise(tables: list[pd.DataFrame]) -> dict[str, Any]:

@@ -1,12 +1,13 @@
 import textwrap
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from perfcast.cli.data import ColumnMap, column_map
 from perfcast.cli.flags import DEFAULT_STORE, AsJson, StorePath
 from perfcast.cli.output import print_json, say, warn
+from perfcast.errors import InputError
 
 MOST_NAMES_SHOWN = 8
 
@@ -31,6 +32,9 @@ def import_files(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Show how the files are read, and store nothing.")
     ] = False,
+    undo: Annotated[
+        bool, typer.Option("--undo", help="Remove the runs that the same command added.")
+    ] = False,
     store: StorePath = DEFAULT_STORE,
     as_json: AsJson = False,
 ) -> None:
@@ -46,37 +50,49 @@ def import_files(
     """
     from perfcast.tables import importing, read_table
 
+    if undo and dry_run:
+        raise InputError("--undo removes runs and --dry-run changes nothing: give one of them")
     tables = [
         read_table(
             path, machine, column_map(columns), workload=workload, options=options, notify=warn
         )
         for path in files
     ]
+    if undo:
+        removed = importing.remove_tables(tables, store, warn)
+        if as_json:
+            print_json({"removed": removed})
+        else:
+            say(f"Removed {_runs(removed)} from {store}.")
+        return
     summary = importing.summarise(tables)
     importing.review(tables, machine, warn)
     if not dry_run:
         summary["new"] = importing.store_tables(tables, store, options is not None, warn)
     if as_json:
         print_json(summary)
-        return
-    runs, new = summary["runs"], summary["new"]
-    if dry_run:
-        say(f"Read {runs:,} {'run' if runs == 1 else 'runs'}, and stored nothing.")
     else:
-        known = (
-            f"; {runs - new:,} {'was' if runs - new == 1 else 'were'} there" if new < runs else ""
-        )
-        say(f"Added {new:,} {'run' if new == 1 else 'runs'} to {store}{known}.")
+        _show(summary, store)
+
+
+def _show(summary: dict[str, Any], store: Path) -> None:
+    runs, new = summary["runs"], summary["new"]
+    if new is None:
+        say(f"Read {_runs(runs)}, and stored nothing.")
+    else:
+        known = f"; {runs - new:,} {'was' if runs - new == 1 else 'were'} there" * (new < runs)
+        say(f"Added {_runs(new)} to {store}{known}.")
     for kind in ("machines", "workloads", "options", "metrics", "remarks"):
         if names := summary[kind]:
             more = len(names) - MOST_NAMES_SHOWN
             listed = ", ".join(names[:MOST_NAMES_SHOWN]) + f" and {more:,} more" * (more > 0)
+            label = f"  {kind:<11}"
             say(
-                textwrap.fill(
-                    listed,
-                    80,
-                    initial_indent=f"  {kind:<11}",
-                    subsequent_indent=" " * 13,
-                    break_on_hyphens=False,
+                textwrap.TextWrapper(80, label, " " * len(label), break_on_hyphens=False).fill(
+                    listed
                 )
             )
+
+
+def _runs(count: int) -> str:
+    return f"{count:,} {'run' if count == 1 else 'runs'}"
