@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -30,6 +31,30 @@ BOOKKEEPING = (
 TIMES = ("seconds", "user_seconds", "system_seconds")
 MEMORY = "max_rss_bytes"
 
+# Numbers in tables from elsewhere that measure nothing.
+_EXIT_CODE = re.compile(r"(?i)exit[ _-]?(code|status)|return[ _-]?code")
+_NUMBERING = re.compile(
+    r"(?i)rep|repeat|repetition|run|trial|iter|iteration|sample|index|row|pid|timestamp"
+    r"|(run|job|row)?[ _-]?id|unnamed: \d+"
+)
+
+
+def is_exit_code(column: object) -> bool:
+    return bool(_EXIT_CODE.fullmatch(str(column).strip()))
+
+
+def is_numbering(column: str) -> bool:
+    return bool(_NUMBERING.fullmatch(column.strip()))
+
+
+def exited_badly(table: pd.DataFrame) -> pd.Series:
+    """The rows whose exit code is a number other than 0."""
+    import pandas as pd
+
+    codes = table.loc[:, table.columns.map(is_exit_code).astype(bool)]
+    numbers = codes.apply(pd.to_numeric, errors="coerce").astype(float)
+    return numbers.fillna(0).ne(0).any(axis=1)
+
 
 def option_columns(table: pd.DataFrame) -> list[str]:
     """The columns that the table itself declares to be options."""
@@ -47,5 +72,5 @@ def metric_columns(table: pd.DataFrame) -> list[str]:
 def successful(table: pd.DataFrame) -> pd.DataFrame:
     """The rows that may enter a model."""
     if "run_status" not in table:
-        return table
+        return table[~exited_badly(table)]
     return table[~table["run_status"].isin(["failed", "timeout"])]

@@ -47,6 +47,16 @@ def test_failed_runs_never_enter(runs, clean):
     assert_same(quickly(pd.concat([runs.assign(run_status="ok"), bad, bad])), clean)
 
 
+def test_exit_codes_and_row_numbers_are_no_features(runs, clean):
+    crashed = runs.assign(seconds=1e-3, exit_code=139)
+    table = pd.concat([runs.assign(exit_code=0), crashed, crashed], ignore_index=True)
+    table["id"] = table["Unnamed: 0"] = table["seconds"].rank()
+    model = quickly(table)
+    assert_same(model, clean)
+    assert {"id", "Unnamed: 0", "exit_code"} <= set(model.dropped)
+    assert "id" in quickly(table, include=["id"]).inputs
+
+
 def test_bookkeeping_and_options_are_never_features(runs):
     answer = np.tile(runs["seconds"][40:], 2)
     declared = [json.dumps({"level": value}) for value in answer]

@@ -203,3 +203,16 @@ def test_published_tables_need_no_flags(read, data):
     for path in (data / "runtime").glob("*.csv"):
         assert option_columns(read(path.read_bytes())) == []
         assert not read.warnings
+
+
+@pytest.mark.parametrize("header", ["exit_code", "Exit Status", "returncode"])
+def test_a_run_with_an_exit_code_failed(read, header):
+    table = read(f"machine,workload,{header},seconds\npi,a,0,1.51\npi,a,139,0.01\npi,a,,1.52\n")
+    assert list(table["run_status"]) == ["ok", "failed", "ok"] and not option_columns(table)
+    assert "exit code is not 0 in line 3" in read.warnings
+
+
+def test_values_of_an_option_that_differ_in_case_are_warned_of_but_flags_are_not(read):
+    read("machine,check,flag,seconds\npi,None,-e,1.51\npi,none,-E,1.52\n")
+    (notice,) = read.warnings.splitlines()
+    assert "'None' and 'none' are read as two values of check" in notice

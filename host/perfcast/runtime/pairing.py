@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from perfcast.columns import successful
+from perfcast.columns import is_exit_code, is_numbering, successful
 from perfcast.errors import InputError, Notice, unknown
 from perfcast.runtime import runs as reading
 from perfcast.runtime.kinds import is_clock
@@ -138,6 +138,9 @@ class Pairing:
         settings = self.settings
         if name in settings.exclude:
             return "excluded"
+        asked_for = name in (*settings.keep, *settings.include, settings.column)
+        if (is_numbering(name) or is_exit_code(name)) and not asked_for:
+            return "by its name, no measurement"
         if values.isna().all():
             return f"no numbers on {settings.host}"
         if values.min() < 0 or values.max() > LARGEST_VALUE:

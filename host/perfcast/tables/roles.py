@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from perfcast.columns import MEMORY, TIMES
+from perfcast.columns import MEMORY, TIMES, is_exit_code, is_numbering
 from perfcast.events import is_event
 from perfcast.tables.names import folded
 from perfcast.tables.numbers import NO_NUMBER
@@ -16,7 +16,6 @@ _MEASURE = re.compile(
     r"|joules|cycles|instructions|misses|faults|mean|median|stddev)[)\]]?"
     r"|.*[_(\[]([mun\u03bc]?s|m?[jw]|[kmg]i?b)[)\]]?"
 )
-_COUNTER = re.compile(r"rep|repeat|repetition|run|run_id|trial|iter|iteration|sample|index|id")
 COMMENT = re.compile(r"notes?|remarks?|comments?|description")
 _REMARK = re.compile(rf"{COMMENT.pattern}|date|time|timestamp|datetime")
 _DATE_OR_SHARE = r"(?:\d+[.,]\d+ ?%|\d{4}[-/]\d\d[-/]\d\d.*|\d\d?[./]\d\d?[./]\d{4}.*)"
@@ -73,7 +72,7 @@ def numeric_options(
         name
         for name, values in numbers.items()
         if not looks_measured(name, values)
-        and not _COUNTER.fullmatch(folded(name))
+        and not (is_numbering(name) or is_exit_code(name))
         and (name not in after_options or values.value_counts().min() > 1)
     ]
     groups = identity.groupby(list(identity.columns), sort=False).ngroup().to_numpy()

@@ -5,8 +5,9 @@ import re
 
 import pandas as pd
 
+from perfcast.columns import exited_badly
 from perfcast.errors import InputError, Notice
-from perfcast.tables.cells import refuse
+from perfcast.tables.cells import TEXT, refuse
 from perfcast.tables.hints import Hints, Notify
 from perfcast.tables.names import STATUSES, folded
 
@@ -58,13 +59,18 @@ def identified(cells: pd.DataFrame, hints: Hints, notify: Notify) -> pd.DataFram
         if name in cells and cells[name].ne("").any():
             fix = "fill the cell, or delete the row if it holds units or a remark"
             refuse(cells[name], cells[name] == "", f"names no {name}: {fix}")
-            _look_for_slips(cells[name], name, notify)
+            look_for_slips(cells[name], f"{name}s", notify)
     if cells["machine"].eq("").all():
         return identified(cells.drop(columns="machine"), hints, notify)
     if "run_status" in cells:
         status = cells["run_status"] = cells["run_status"].str.lower().replace("", "ok")
         choice = ", ".join(STATUSES)
         refuse(status, ~status.isin(STATUSES), f"has the run_status {{}}: write one of {choice}")
+    elif (failed := exited_badly(cells)).any():
+        cells["run_status"] = failed.map({True: "failed", False: "ok"}).astype(TEXT)
+        more = f" and {failed.sum() - 1:,} more" * (int(failed.sum()) > 1)
+        problem = f"the exit code is not 0 in {cells.index.name} {failed.idxmax()}{more}"
+        notify(Notice(problem, "such a run is failed and enters no model; if not, drop the column"))
     if "run_conditions" in cells:
         conditions = cells["run_conditions"]
         broken = conditions.isin([text for text in conditions.unique() if not _is_object(text)])
@@ -79,12 +85,12 @@ def _is_object(text: str) -> bool:
         return False
 
 
-def _look_for_slips(names: pd.Series, kind: str, notify: Notify) -> None:
+def look_for_slips(names: pd.Series, kind: str, notify: Notify) -> None:
     seen: dict[str, str] = {}
     for name in names.unique():
-        # In a command, -c and -C differ.
-        likeness = name if " -" in name else folded(name).rstrip(".")
+        # As flags, -c and -C differ.
+        likeness = name if " -" in f" {name}" else folded(name).rstrip(".")
         if (other := seen.setdefault(likeness, name)) != name:
-            problem = f"{other!r} and {name!r} are read as two {kind}s"
+            problem = f"{other!r} and {name!r} are read as two {kind}"
             notify(Notice(problem, "spell them alike if they are one"))
             return

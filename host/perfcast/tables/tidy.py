@@ -51,6 +51,7 @@ def table_of_cells(
         name: metric_of(body[name], each, mark, separator, notify) for name, each in numeric.items()
     }
     for name in [name for name in body if name in options]:
+        rows.look_for_slips(body[name], f"values of {name}", notify)
         configurations.add(body.pop(name), mark or ("," if separator == ";" else "."))
     text = cells[[name for name in cells if name in (*IDENTITY, *BOOKKEEPING)]]
     remarks = {name: column for name, column in body.items() if name not in metrics}
