@@ -26,8 +26,13 @@ ROOT = Path(__file__).absolute().parents[2]
 sys.path.append(str(ROOT / "tests"))
 from support.board import boot_board  # noqa: E402
 
-PACKAGES = "bc bzip2 coreutils flac grep gzip jq lz4 mawk perl-base sed sqlite3 xz-utils zstd"
+PACKAGES = (
+    "bc brotli bzip2 cmark coreutils dc flac gawk grep gzip jq lame lua5.4 lz4 m4 mawk perl-base "
+    "sed sqlite3 vorbis-tools wavpack x264 xz-utils zopfli zstd"
+)
 ENVIRONMENT = os.environ | {"PERFCAST_STORE": "perfcast.db"}
+# A shared computer's speed drifts, and the errors with it: hence several timings, one by one.
+TIMINGS = [f"timed{number}" for number in range(1, 5)]
 TIMED_REPEAT = 5
 # Cachegrind has two levels. A server's third is so large that hardly a run would miss it.
 LAST_CACHE = "LL=1M:16:64"
@@ -52,6 +57,7 @@ def command(*words: object, **variables: str) -> str:
 def prepare() -> None:
     shutil.copy(Path(__file__).with_suffix(".toml"), ".")
     subprocess.run([sys.executable, ROOT / "examples/make_inputs.py", "."], check=True)
+    Path("start.txt").write_bytes(Path("corpus.txt").read_bytes()[:200_000])
     Path("pi.bc").write_text("scale = 700; 4 * a(1)\n")
     if not Path("board/initrd.cpio").exists():
         build = [ROOT / "scripts/board/build-board.sh", "board", *PACKAGES.split()]
@@ -60,8 +66,9 @@ def prepare() -> None:
 
 def measure() -> None:
     """Counts vary little and cachegrind is slow, so only the times are repeated."""
-    command("deploy", "timed", "local")
-    command("run", "outside.toml", "--on", "timed", "--repeat", TIMED_REPEAT)
+    for name in TIMINGS:
+        command("deploy", name, "local")
+        command("run", "outside.toml", "--on", name, "--repeat", TIMED_REPEAT)
     (probe,) = json.loads(command("stat", "--json", "-e", "instructions", "--", "true"))["runs"]
     has_pmu = bool(probe["counters"]["instructions"])
     command("deploy", "counted", "local", *([] if has_pmu else ["--shared", "--cache", LAST_CACHE]))
@@ -81,14 +88,14 @@ def measure_on_board() -> None:
         command("run", "outside.toml", "--on", "board", "--repeat", 1, **env)
 
 
-def measured_table() -> pd.DataFrame:
-    """The rows of `counted`, with the median times of `timed`, and those of `board`."""
+def measured_table(timings: list[str]) -> pd.DataFrame:
+    """The rows of `counted`, with the median times of `timings`, and those of `board`."""
     with Store(Path("perfcast.db"), create=False) as store:
         table = store.table()
-    times = table[table["machine"] == "timed"].groupby("workload")["seconds"].median()
+    times = table[table["machine"].isin(timings)].groupby("workload")["seconds"].median()
     counted = table["machine"] == "counted"
     table.loc[counted, "seconds"] = table.loc[counted, "workload"].map(times)
-    return table[table["machine"] != "timed"].drop(columns=OTHER_CLOCKS, errors="ignore")
+    return table[~table["machine"].isin(TIMINGS)].drop(columns=OTHER_CLOCKS, errors="ignore")
 
 
 def predictions(table: pd.DataFrame, target: str) -> pd.DataFrame:
@@ -124,9 +131,11 @@ def main() -> None:
     os.chdir(folder)
     prepare()
     measure()
-    table = measured_table()
+    table = measured_table(TIMINGS)
     source = table.loc[table["machine"] == "counted", "run_counters"].iloc[0]
     report(f"This computer, from {source} counts alone", predictions(table, "counted"))
+    errors = (predictions(measured_table([name]), "counted")["error"] for name in TIMINGS)
+    print(f"- each timing alone: {', '.join(f'{each.abs().median():.1%}' for each in errors)}.")
     report(f"The emulated board, from {source} counts and time", predictions(table, "board"))
 
 
