@@ -112,7 +112,7 @@ class Pairing:
         counting, agrees, mixed = reading.one_counting(runs, values, names, machine)
         self.notices += changed + mixed
         runs, names = runs[current & agrees], names[current & agrees]
-        groups = text(runs, "group").replace("", np.nan).groupby(names).first()
+        groups = text(runs, "group").mask(lambda group: group == "").groupby(names).first()
         groups = groups.fillna(text(runs, "workload").groupby(names).first())
         outputs = text(runs, "run_output_hash").groupby(names).last()
         medians = values.loc[runs.index].groupby(names).median()
