@@ -28,8 +28,8 @@ def workers(jobs: int | None, scheduler: str | None) -> Iterator[None]:
         from distributed.comm import get_address_host_port
     except ImportError:
         raise InputError("--scheduler needs Dask: pip install 'perfcast[cluster]'") from None
-    # A Client whose start fails for want of anything but an answer stays half open, and collecting
-    # it can deadlock the next. So none is made for a bad address, and one that fails is closed.
+    # A bad address or a missing certificate leaves a Client half open, and collecting it as garbage
+    # can deadlock the next one. So check the address first, and close what fails.
     try:
         _host, port = get_address_host_port(scheduler)
     except ValueError:

@@ -42,10 +42,8 @@ def remove_tables(tables: list[pd.DataFrame], path: Path, notify: Notify) -> int
     with Store(path, create=False) as store:
         removed = store.discard(key for key in keys if key.startswith(IMPORTED))
         if kept := len(store.runs(own)):
-            problem = (
-                f"kept {kept:,} of the runs, as perfcast measured them, perhaps for this store"
-            )
-            notify(Notice(problem, "import the `export` of the runs that you want into a new one"))
+            problem = f"kept {kept:,} of the runs, which perfcast measured and may hold only here"
+            notify(Notice(problem, "to do without them, import the others into a new store"))
     if not (removed or kept):
         raise InputError(f"none of these runs is in {path}: give the flags that the import had")
     return removed

@@ -10,6 +10,7 @@ from perfcast.cli.output import print_json, say, warn
 from perfcast.errors import InputError
 
 MOST_NAMES_SHOWN = 8
+LABEL_WIDTH = 13
 
 
 def register(app: typer.Typer) -> None:
@@ -33,7 +34,7 @@ def import_files(
         bool, typer.Option("--dry-run", help="Show how the files are read, and store nothing.")
     ] = False,
     undo: Annotated[
-        bool, typer.Option("--undo", help="Remove the runs that the same command added.")
+        bool, typer.Option("--undo", help="Remove the files' runs from the store.")
     ] = False,
     store: StorePath = DEFAULT_STORE,
     as_json: AsJson = False,
@@ -86,12 +87,8 @@ def _show(summary: dict[str, Any], store: Path) -> None:
         if names := summary[kind]:
             more = len(names) - MOST_NAMES_SHOWN
             listed = ", ".join(names[:MOST_NAMES_SHOWN]) + f" and {more:,} more" * (more > 0)
-            label = f"  {kind:<11}"
-            say(
-                textwrap.TextWrapper(80, label, " " * len(label), break_on_hyphens=False).fill(
-                    listed
-                )
-            )
+            lines = textwrap.wrap(listed, 80 - LABEL_WIDTH, break_on_hyphens=False)
+            say(f"  {kind}".ljust(LABEL_WIDTH) + ("\n" + " " * LABEL_WIDTH).join(lines))
 
 
 def _runs(count: int) -> str:
