@@ -6,6 +6,8 @@ import json
 import re
 from typing import TYPE_CHECKING
 
+from perfcast.errors import InputError
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -37,6 +39,22 @@ _NUMBERING = re.compile(
     r"(?i)rep|repeat|repetition|run|trial|iter|iteration|sample|index|row|pid|timestamp"
     r"|(run|job|row)?[ _-]?id|unnamed: \d+"
 )
+
+
+def check_frame(role: str, frame: object) -> None:
+    import pandas as pd
+
+    if not isinstance(frame, pd.DataFrame):
+        raise InputError(f"the {role} is a {type(frame).__name__}: give a pandas DataFrame")
+    for name in frame.columns[frame.columns.duplicated()]:
+        raise InputError(f"the {role} has two columns named {name!r}: drop or rename one")
+
+
+def is_json_object(text: str) -> bool:
+    try:
+        return isinstance(json.loads(text or "{}"), dict)
+    except ValueError:
+        return False
 
 
 def is_exit_code(column: object) -> bool:

@@ -1,6 +1,6 @@
 """What perfcast tells users when something is wrong."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 
@@ -40,12 +40,16 @@ class Notice:
         return Notice(f"{machine}: {self.problem}", self.remedy)
 
 
+def brief(names: Sequence[str], most: int = 6) -> str:
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
+
+
 def unknown(kind: str, name: object, known: Iterable[object]) -> InputError:
     """The error for a name that is not among `known`, with the nearest that is."""
     names = {str(each).lower(): str(each) for each in known}
     if close := get_close_matches(str(name).lower(), names, n=1):
         return InputError(f"unknown {kind} {name!r}: did you mean {names[close[0]]!r}?")
-    listed = sorted(names.values())[:MOST_NAMES_LISTED]
-    more = f" and {len(names) - len(listed)} more" if len(names) > len(listed) else ""
-    choice = f"choose from {', '.join(listed)}{more}" if names else "there are none"
+    listed = brief(sorted(names.values()), MOST_NAMES_LISTED)
+    choice = f"choose from {listed}" if names else "there are none"
     return InputError(f"unknown {kind} {name!r}: {choice}")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from statistics import median, stdev
 from typing import Any
 
-from perfcast.errors import Notice
+from perfcast.errors import Notice, brief
 from perfcast.machines.machine import Machine
 from perfcast.run import Run
 from perfcast_agent.conditions import UNDER_VOLTAGE
@@ -77,11 +77,6 @@ def cure_for_throttling(causes: Sequence[str]) -> str:
 def cure_for_load(machine: Machine) -> str:
     has_no_other = machine.facts.get("cores") == len(machine.cpus)
     return "stop that work" if has_no_other else "stop that work, or deploy with other --cpus"
-
-
-def brief(names: Sequence[str], most: int = 6) -> str:
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more
 
 
 def _busy(machine: Machine) -> Notice:

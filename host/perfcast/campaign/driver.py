@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from perfcast.campaign.bench import Bench
-from perfcast.errors import Notice, PerfcastError
+from perfcast.errors import Notice, PerfcastError, brief
 from perfcast.machines.watcher import Notify, ignore
 from perfcast.run import Run
 from perfcast.store import Store
@@ -90,8 +90,7 @@ def differing_outputs(store: Store, runs: Sequence[Run]) -> Iterator[Notice]:
         if rows["run_output_hash"].nunique() > 1:
             differing[", ".join(rows["machine"].unique())].append(workload)
     for machines, names in differing.items():
-        names = list(dict.fromkeys(names))
-        listed = ", ".join(names[:3]) + (f" and {len(names) - 3} more" if names[3:] else "")
+        listed = brief(list(dict.fromkeys(names)), most=3)
         yield Notice(
             f"the output of {listed} differs between runs on {machines}, so the work differs",
             "run the same campaign and preset on each, and check compilers and flags",

@@ -4,7 +4,6 @@ import os
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
 
 from perfcast.campaign.job import Job
 from perfcast.campaign.schedule import Task
@@ -49,7 +48,7 @@ def carry_out(connection: Connection, tasks: Sequence[Task]) -> Generator[list[R
     if not connection.has_agent:
         from perfcast.kit import run_through_shell
 
-        with closing(run_through_shell(*_for_the_kit(connection, tasks))) as one_by_one:
+        with closing(run_through_shell(connection, _queue(tasks), _uploads(tasks))) as one_by_one:
             yield from ([result] for result in one_by_one)
         return
     session = connection.session()
@@ -68,11 +67,11 @@ def carry_out(connection: Connection, tasks: Sequence[Task]) -> Generator[list[R
 
 
 def hand_over(connection: Connection, tasks: Sequence[Task]) -> None:
-    """Leave the tasks to the agent, which works through them into its journal."""
+    """Leave the tasks to the machine, which works through them into its journal."""
     if not connection.has_agent:
         from perfcast.kit import queue_through_shell
 
-        queue_through_shell(*_for_the_kit(connection, tasks))
+        queue_through_shell(connection, _queue(tasks), _uploads(tasks))
         return
     session = connection.session()
     session.upload(_uploads(tasks))
@@ -80,11 +79,6 @@ def hand_over(connection: Connection, tasks: Sequence[Task]) -> None:
         session.send(_queue(tasks[start : start + BATCH]))
     session.leave(finish=True)
     connection.close(politely=False)
-
-
-def _for_the_kit(connection: Connection, tasks: Sequence[Task]) -> tuple[Any, ...]:
-    place = connection.machine, connection.shell()
-    return *place, *_queue(tasks), _uploads(tasks), connection.watcher, connection.journal
 
 
 def _uploads(tasks: Sequence[Task]) -> dict[str, Path]:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from typing import Any
 
 from perfcast.cli.output import print_table, say
+from perfcast.errors import brief
 from perfcast.runtime import Model
 
 WIDTH = 80
@@ -46,12 +47,12 @@ def print_model(model: Model) -> None:
         rows = [[_percent(row.score), ", ".join(row.events)] for row in largest.itertuples()]
         print_table(["worst", "events"], rows)
     say("")
-    paragraph(f"Inputs: {_some(model.inputs)}", hanging="  ")
+    paragraph(f"Inputs: {brief(model.inputs, MOST_LISTED)}", hanging="  ")
     by_reason = defaultdict(list)
     for name, reason in model.dropped.items():
         by_reason[reason].append(name)
     for reason, names in list(by_reason.items())[:MOST_LISTED]:
-        paragraph(f"Dropped ({reason}): {_some(names)}", hanging="  ")
+        paragraph(f"Dropped ({reason}): {brief(names, MOST_LISTED)}", hanging="  ")
     if len(by_reason) > MOST_LISTED:
         say("More were dropped: --json lists them all.")
 
@@ -69,8 +70,3 @@ def paragraph(text: str, indent: str = "", hanging: str = "") -> None:
 
 def _percent(fraction: float) -> str:
     return f"{fraction:,.1%}"
-
-
-def _some(names: list[str]) -> str:
-    more = f" and {len(names) - MOST_LISTED} more" if len(names) > MOST_LISTED else ""
-    return ", ".join(names[:MOST_LISTED]) + more

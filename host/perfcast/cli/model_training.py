@@ -72,7 +72,7 @@ def _unmeasurable(runs: pd.DataFrame) -> list[str]:
 
 def in_one_pass(fit: partial[Model], machine: Machine, runs: pd.DataFrame) -> Model:
     """The model with the most events that the host counts at once."""
-    if machine.counters == "cachegrind":  # it simulates every event at once
+    if machine.counters == "cachegrind":  # it has no counters to run out of
         return fit()
 
     def fit_together(events: list[str]) -> bool:

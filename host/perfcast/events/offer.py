@@ -1,12 +1,11 @@
 """Every event that one machine offers, from whatever source."""
 
-from perfcast.errors import InputError, Notice, unknown
+from perfcast.errors import InputError, Notice, brief, unknown
 from perfcast.events import access, simulated
 from perfcast.events.event import Event
 from perfcast.events.names import COLUMNS, canonical, raw_code, undecorated
 from perfcast.events.packing import pack
 from perfcast.machines.machine import Machine
-from perfcast.noise import brief
 from perfcast_agent.generic_events import SOFTWARE_EVENTS
 
 # What explains most of a program's time comes first.

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from statistics import median
 from typing import Any
 
-from perfcast.errors import InputError, MachineError, Notice
+from perfcast.errors import InputError, MachineError, Notice, brief
 from perfcast.events import access, simulated
 from perfcast.events.event import Code, Event
 from perfcast.events.offer import Offer
 from perfcast.events.packing import pack
 from perfcast.machines.machine import Machine
-from perfcast.noise import brief, review_wait
+from perfcast.noise import review_wait
 
 Result = dict[str, Any]  # the launcher's, for one pass
 Counts = dict[str, int | float | None]

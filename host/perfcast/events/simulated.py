@@ -1,6 +1,7 @@
 """Events that cachegrind simulates, and the caches that it simulates them in."""
 
 import re
+from functools import cache
 
 from perfcast.errors import InputError
 
@@ -41,6 +42,7 @@ def geometry_for(column: str, caches: str | None) -> Geometry:
     return TLB if column in TLB_FORMULAS else cache_geometry(caches)
 
 
+@cache  # asked for each event of each job
 def cache_geometry(text: str | None) -> Geometry:
     """Caches such as "a53" or "a53,LL=1M:16:64". One that is not named is the machine's own."""
     geometry: Geometry = {}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from perfcast.columns import BOOKKEEPING, IDENTITY, option_columns
+from perfcast.columns import BOOKKEEPING, IDENTITY, check_frame, option_columns
 from perfcast.errors import InputError, unknown
 from perfcast.frontier.dominance import optimal
 from perfcast.frontier.limits import Limit
@@ -64,7 +64,7 @@ def select_runs(
     table: pd.DataFrame, machines: Sequence[str], workload: str | None = None
 ) -> pd.DataFrame:
     """The runs of one workload on these machines."""
-    _check_frame("table", table)
+    check_frame("table", table)
     if "machine" not in table:
         raise InputError("the table has no 'machine' column: add one that names each run's machine")
     table = table[table["machine"].astype(str).isin(machines)]
@@ -94,10 +94,10 @@ def pose(
     if source == target:
         raise InputError(f"{source!r} is both source and target: name two machines")
     if space is not None:
-        _check_frame("space", space)
-    minimize, maximize = _listed(minimize), _listed(maximize)
-    options = _listed(options) or (option_columns(runs) if space is None else list(space))
-    limits = [Limit.parse(text) for text in _listed(where)]
+        check_frame("space", space)
+    minimize, maximize = as_list(minimize), as_list(maximize)
+    options = as_list(options) or (option_columns(runs) if space is None else list(space))
+    limits = [Limit.parse(text) for text in as_list(where)]
     on_metrics = [limit for limit in limits if limit.name not in options]
     _check_names(options, [*minimize, *maximize], on_metrics)
     for table in (each for each in (space, runs if len(runs) else None) if each is not None):
@@ -118,15 +118,8 @@ def pose(
     return Question(source, target, minimize, maximize, on_metrics, known, len(asked), allowed)
 
 
-def _listed(names: Sequence[str] | None) -> list[str]:
+def as_list(names: Sequence[str] | None) -> list[str]:
     return [names] if isinstance(names, str) else [] if names is None else list(names)
-
-
-def _check_frame(role: str, frame: object) -> None:
-    if not isinstance(frame, pd.DataFrame):
-        raise InputError(f"the {role} is a {type(frame).__name__}: give a pandas DataFrame")
-    for name in frame.columns[frame.columns.duplicated()]:
-        raise InputError(f"the {role} has two columns named {name!r}: drop or rename one")
 
 
 def check_size(configurations: int) -> None:

@@ -13,7 +13,7 @@ from perfcast.frontier.auto import Auto
 from perfcast.frontier.forecast import RuntimeModel, check_model, forecast_of
 from perfcast.frontier.measurements import Measurements
 from perfcast.frontier.probing import Measure, MeasureMany, explore_source, runs_of
-from perfcast.frontier.question import Question, pose, select_runs
+from perfcast.frontier.question import Question, as_list, pose, select_runs
 from perfcast.frontier.result import Frontier
 from perfcast.frontier.review import review_runs, review_table
 from perfcast.frontier.valov import Valov
@@ -100,7 +100,7 @@ def transfer_frontier(
         minimize=question.minimize,
         maximize=question.maximize,
         metrics=question.metrics,
-        where=[where] if isinstance(where, str) else list(where or ()),
+        where=as_list(where),
         method=method,
         notices=notices,
     )

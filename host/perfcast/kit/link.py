@@ -14,11 +14,8 @@ from perfcast.errors import LinkError, MachineError
 from perfcast.kit import scripts
 from perfcast.kit.link_facts import install_launcher
 from perfcast.kit.records import outcome_of, repetitions
-from perfcast.kit.scripts import Task
-from perfcast.machines.machine import Machine
-from perfcast.machines.shell import Shell
-from perfcast.machines.watcher import Watcher
-from perfcast_protocol.messages import Recipe, Result
+from perfcast.machines.connect import Connection
+from perfcast_protocol.messages import Queue, Recipe, Result
 
 _AT_ONCE = 16
 _FETCH_SECONDS = 600
@@ -54,27 +51,20 @@ echo $! >pid
 
 
 def run_through_shell(
-    machine: Machine,
-    shell: Shell,
-    recipes: Sequence[Recipe],
-    tasks: Sequence[Task],
-    files: Mapping[str, Path],
-    watcher: Watcher | None = None,
-    journal: str | None = None,
+    connection: Connection, work: Queue, files: Mapping[str, Path]
 ) -> Generator[Result, None, None]:
     """The machine keeps each result until the next is asked for.
 
-    With a `journal`, it goes on when the link is lost, and the next call collects what it did.
+    With a journal, it goes on when the link is lost, and the next call collects what it did.
     """
-    watcher = watcher or Watcher()
-    queue = _Queue(machine, shell, journal)
-    pending = {key: recipes[index] for key, index, _ in tasks}
+    queue = _Queue(connection)
+    pending = {key: work.recipes[index] for key, index, _ in work.tasks}
     taken: list[str] = []
     pause, is_linked = _FIRST_PAUSE, True
     try:
-        queue.start(recipes, tasks, files, watcher)
+        queue.start(work, files)
         while pending:
-            watcher.check(wait=pause)
+            connection.watcher.check(wait=pause)
             results = queue.fetch(dict(islice(pending.items(), _AT_ONCE)), taken)
             pause = (
                 0 if len(results) == _AT_ONCE else min(pause * 1.5 + _FIRST_PAUSE, _LONGEST_PAUSE)
@@ -93,34 +83,22 @@ def run_through_shell(
                 queue.close(taken)
 
 
-def queue_through_shell(
-    machine: Machine,
-    shell: Shell,
-    recipes: Sequence[Recipe],
-    tasks: Sequence[Task],
-    files: Mapping[str, Path],
-    watcher: Watcher,
-    journal: str,
-) -> None:
+def queue_through_shell(connection: Connection, work: Queue, files: Mapping[str, Path]) -> None:
     """Leave the tasks to the machine, for `run_through_shell` to collect."""
-    _Queue(machine, shell, journal).start(recipes, tasks, files, watcher)
+    _Queue(connection).start(work, files)
 
 
 class _Queue:
-    def __init__(self, machine: Machine, shell: Shell, journal: str | None) -> None:
-        self._machine, self._shell, self._journal = machine, shell, journal
-        self._folder = f"{machine.directory}/kit/{journal or token_hex(12)}"
-        self._files = f"{machine.directory}/files"
+    def __init__(self, connection: Connection) -> None:
+        self._machine, self._shell = connection.machine, connection.shell()
+        self._journal, self._watcher = connection.journal, connection.watcher
+        self._folder = f"{self._machine.directory}/kit/{self._journal or token_hex(12)}"
+        self._files = f"{self._machine.directory}/files"
 
-    def start(
-        self,
-        recipes: Sequence[Recipe],
-        tasks: Sequence[Task],
-        files: Mapping[str, Path],
-        watcher: Watcher,
-    ) -> None:
+    def start(self, work: Queue, files: Mapping[str, Path]) -> None:
+        recipes, tasks = work
         self._run(_STOP)
-        self._upload(files, watcher)
+        self._upload(files)
         settings = {
             "aml": install_launcher(self._machine, self._shell),
             "files": self._files,
@@ -157,7 +135,7 @@ class _Queue:
         condition = "rmdir results 2>/dev/null && " if self._journal else ""
         self._run(f'{_STOP}{_forgetting(forget)}{condition}cd .. && rm -rf "$queue"; :')
 
-    def _upload(self, files: Mapping[str, Path], watcher: Watcher) -> None:
+    def _upload(self, files: Mapping[str, Path]) -> None:
         present = set(self._run(f"ls {quote(self._files)} 2>/dev/null; :").split())
         missing = {digest: path for digest, path in files.items() if digest not in present}
         done, total = 0, sum(path.stat().st_size for path in missing.values())
@@ -165,8 +143,8 @@ class _Queue:
             data = path.read_bytes()
 
             def progress(sent: int, of: int, done: int = done, size: int = len(data)) -> None:
-                watcher.progress("uploading", done + size * sent // max(of, 1), total)
-                watcher.check()
+                self._watcher.progress("uploading", done + size * sent // max(of, 1), total)
+                self._watcher.check()
 
             self._shell.put(f"{self._files}/{digest}", data, progress=progress)
             done += len(data)

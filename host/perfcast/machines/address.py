@@ -7,6 +7,7 @@ from urllib.parse import unquote
 from perfcast.errors import InputError
 
 USUAL_BAUD = 115_200
+USUAL_SERIAL_RATE = USUAL_BAUD // 10  # bytes a second
 
 _FORMS = "ssh://user@host:port, an ssh_config alias, serial://user@/dev/ttyUSB0, exec:CMD or local"
 _NETWORK_PORTS = ("socket", "rfc2217")

@@ -120,7 +120,7 @@ def _build_there(build: Build, machine: Machine, connect: Connect, made: Path, l
     if status:
         raise MachineError(f"cannot build on {machine.name}: {output.strip()}")
     try:
-        shell.put(f"{work}/inputs.tar", _archive(build.inputs))
+        shell.put(f"{work}/inputs.tar", archive_of(build.inputs, 0o644, tarfile.GNU_FORMAT))
         exports = shlex.join(f"{name}={value}" for name, value in build.env.items())
         status, output = shell.run(
             f"cd {shlex.quote(work)} && tar xf inputs.tar && cd {shlex.quote(start)} && "
@@ -139,12 +139,12 @@ def _build_there(build: Build, machine: Machine, connect: Connect, made: Path, l
     shell.run(f"rm -rf {shlex.quote(work)}")
 
 
-def _archive(files: dict[str, Path]) -> bytes:
+def archive_of(files: dict[str, Path], mode: int, form: int) -> bytes:
     archive = io.BytesIO()
-    with tarfile.open(fileobj=archive, mode="w", format=tarfile.GNU_FORMAT) as tar:
+    with tarfile.open(fileobj=archive, mode="w", format=form) as tar:
         for name, path in files.items():
             entry = tarfile.TarInfo(name)
-            entry.size = path.stat().st_size
+            entry.size, entry.mode = path.stat().st_size, mode
             tar.addfile(entry, io.BytesIO(path.read_bytes()))
     return archive.getvalue()
 

@@ -1,7 +1,6 @@
 """Put the agent on a machine, under the name of its hash."""
 
 import hashlib
-import io
 import shlex
 import tarfile
 from functools import partial
@@ -10,9 +9,10 @@ from pathlib import Path
 from secrets import token_hex
 
 from perfcast.errors import MachineError
+from perfcast.machines.builds import archive_of
 from perfcast.machines.machine import LOCAL, Machine
 from perfcast.machines.shell import Shell
-from perfcast.machines.toolchain import build_aml
+from perfcast.machines.toolchain import LAUNCHER, LIBRARY, build_aml
 from perfcast.machines.watcher import Watcher
 from perfcast.paths import AML_SOURCES
 
@@ -30,10 +30,10 @@ def install_agent(machine: Machine, shell: Shell, watcher: Watcher) -> str:
     staging = f"{folder}.{token_hex(4)}"
     shell.run(f"umask 077; mkdir -p {shlex.quote(staging)}")
     watcher.progress("building", 0, 0)
-    archive = _archive({**sources, **build_aml(machine, shell)})
+    archive = archive_of({**sources, **build_aml(machine, shell)}, 0o755, tarfile.USTAR_FORMAT)
     shell.put(f"{staging}/agent.tar", archive, progress=partial(watcher.progress, "uploading"))
     # A power cut must not leave empty files in a folder that counts as installed.
-    sync = "" if machine.address == LOCAL else "sync aml-run libaml.so */*.py 2>/dev/null; "
+    sync = "" if machine.address == LOCAL else f"sync {LAUNCHER} {LIBRARY} */*.py 2>/dev/null; "
     status, output = shell.run(
         f"cd {shlex.quote(staging)} && tar xf agent.tar && rm agent.tar || exit\n"
         f"{sync}cd ..\n"
@@ -62,13 +62,3 @@ def _version(machine: Machine, sources: dict[str, Path]) -> str:
     for path in [*sources.values(), *sorted(AML_SOURCES.glob("*/*.[ch]"))]:
         digest.update(path.read_bytes())
     return digest.hexdigest()[:16]
-
-
-def _archive(files: dict[str, Path]) -> bytes:
-    archive = io.BytesIO()
-    with tarfile.open(fileobj=archive, mode="w", format=tarfile.USTAR_FORMAT) as tar:
-        for name, path in files.items():
-            entry = tarfile.TarInfo(name)
-            entry.size, entry.mode = path.stat().st_size, 0o755
-            tar.addfile(entry, io.BytesIO(path.read_bytes()))
-    return archive.getvalue()

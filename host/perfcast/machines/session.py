@@ -11,6 +11,7 @@ from secrets import randbits
 from typing import TypeVar
 
 from perfcast.errors import LinkError, MachineError, Notice
+from perfcast.machines.address import USUAL_SERIAL_RATE
 from perfcast.machines.install import install_agent
 from perfcast.machines.machine import LOCAL, Machine
 from perfcast.machines.shell import Shell
@@ -23,7 +24,6 @@ from perfcast_protocol.stream import SILENCE_SECONDS, Stream
 Answer = TypeVar("Answer", bound=Message)
 Stored = Callable[[Iterable[str]], Iterable[str]]  # picks the keys that are in the store
 
-_USUAL_SERIAL_RATE = 11_520
 _LEAVE_SECONDS = 15.0
 _PUT_BYTES, _SERIAL_PUT_BYTES = 2**18, 2**15
 
@@ -34,7 +34,7 @@ class Session:
     def __init__(self, machine: Machine, shell: Shell, watcher: Watcher) -> None:
         self.machine = machine
         self._link, self._watcher = shell.link, watcher
-        rate = (self._link.bytes_per_second or _USUAL_SERIAL_RATE) if self._link.lossy else 0
+        rate = (self._link.bytes_per_second or USUAL_SERIAL_RATE) if self._link.lossy else 0
         self._compression = 9 if rate else 0 if machine.address == LOCAL else 1
         folder, token = install_agent(machine, shell, watcher), randbits(32)
         agent = [machine.python, "-E", "-m", "perfcast_agent", machine.directory, token, rate]

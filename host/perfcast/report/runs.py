@@ -48,6 +48,7 @@ def runs_section(
 
 def _answer(comparison: Comparison) -> str:
     metric, baseline, ratios = comparison.metric, comparison.machines[0], comparison.ratios
+    what = "time" if metric == "seconds" else metric
     if not ratios:
         medians = comparison.medians.stack().dropna()
         low, high = (readable(metric, end) for end in (medians.min(), medians.max()))
@@ -56,7 +57,6 @@ def _answer(comparison: Comparison) -> str:
         subject = counted(len(comparison.medians), "program")
         subject = comparison.medians.index[0] if len(comparison.medians) == 1 else subject
         extent = low if low == high else f"from {low} to {high}"
-        what = "time" if metric == "seconds" else metric
         return f"On {where}, the median {what} of {subject} is {extent}."
     as_much = "as long as" if is_time(metric) else f"the {metric} of"
     if len(ratios) > 1:
@@ -64,7 +64,6 @@ def _answer(comparison: Comparison) -> str:
         least, most = (
             f"{times(ratios[name].typical)} ({name})" for name in (ordered[0], ordered[-1])
         )
-        what = "time" if metric == "seconds" else metric
         others = f"the {what} of {len(ratios):,} other machines"
         return f"Relative to {baseline}, {others} ranges from {least} to {most}."
     ((machine, ratio),) = ratios.items()

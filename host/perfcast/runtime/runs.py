@@ -2,13 +2,12 @@
 
 import json
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from perfcast.columns import BOOKKEEPING, IDENTITY, option_columns
+from perfcast.columns import BOOKKEEPING, IDENTITY, check_frame, is_json_object, option_columns
 from perfcast.errors import InputError, Notice
 from perfcast.runtime.kinds import comes_with_every_run, is_hardware
 
@@ -42,12 +41,9 @@ class Counting:
 
 
 def check_table(table: pd.DataFrame, needed: Iterable[str]) -> pd.DataFrame:
-    if not isinstance(table, pd.DataFrame):
-        raise InputError(f"the table is a {type(table).__name__}: give a pandas DataFrame")
-    table = table.rename(columns=str).reset_index(drop=True)
-    if table.columns.has_duplicates:
-        twice = table.columns[table.columns.duplicated()][0]
-        raise InputError(f"the table has two columns named {twice!r}: drop or rename one")
+    if isinstance(table, pd.DataFrame):  # as text, two names may be the same
+        table = table.rename(columns=str).reset_index(drop=True)
+    check_frame("table", table)
     for name in table.select_dtypes("timedelta"):
         raise InputError(f"{name!r} holds timedeltas: make them numbers with .dt.total_seconds()")
     for name in needed:
@@ -56,15 +52,11 @@ def check_table(table: pd.DataFrame, needed: Iterable[str]) -> pd.DataFrame:
     if "run_options" in table:
         table["run_options"] = text(table, "run_options").replace("", "{}")
         for declared in table["run_options"].unique():
-            _check_options(declared)
+            if not is_json_object(declared):
+                raise InputError(
+                    f"run_options holds {declared[:40]!r}, not a JSON object: drop that column"
+                )
     return table
-
-
-def _check_options(declared: str) -> None:
-    with suppress(ValueError):
-        if isinstance(json.loads(declared), dict):
-            return
-    raise InputError(f"run_options holds {declared[:40]!r}, not a JSON object: drop that column")
 
 
 def text(runs: pd.DataFrame, column: str) -> pd.Series:

@@ -57,23 +57,27 @@ def _folded(column: str) -> str:
 
 
 def doubts_about(rows: pd.DataFrame, settings: Settings, inputs: list[str]) -> list[Notice]:
-    runs = successful(rows[text(rows, "machine").isin([settings.host, ""])])
+    runs = successful(_of_host(rows, settings.host))
     names = reading.program_names(runs, settings.options).replace("", UNNAMED)
     unlike = reading.unlike_repetitions(runs, names, inputs[0]) if inputs[0] in runs else []
     return unlike + reading.scaled_counts(text(runs, "run_scaled").unique(), inputs)
 
 
 def failed_programs(rows: pd.DataFrame, settings: Settings) -> list[str]:
-    runs = rows[text(rows, "machine").isin([settings.host, ""])]
+    runs = _of_host(rows, settings.host)
     names = reading.program_names(runs, settings.options)
     return sorted(set(names) - set(names[successful(runs).index]))
+
+
+def _of_host(rows: pd.DataFrame, host: str) -> pd.DataFrame:
+    """A row that names no machine is the host's."""
+    return rows[text(rows, "machine").isin([host, ""])]
 
 
 def _on_host(runs: pd.DataFrame, host: str) -> pd.DataFrame:
     if runs.empty:
         raise InputError("there are no runs to predict from: give at least one row")
-    machines = text(runs, "machine")
-    runs = runs[machines.isin([host, ""])]
+    machines, runs = text(runs, "machine"), _of_host(runs, host)
     if runs.empty:
         raise InputError(
             f"the runs are from {listed(machines.unique())}, but the model's host is {host!r}: "

@@ -116,9 +116,9 @@ def _fit_each_fold(
     for fold in range(folds.count):
         if progress:
             progress(fold, folds.count + 1)
-        papers.append(Paper.fit(folds.without(fold), settings))
-        is_paper = settings.method == "paper"
-        predictors.append(papers[-1] if is_paper else Panel.fit(folds.without(fold), settings))
+        seen = folds.without(fold)
+        papers.append(Paper.fit(seen, settings))
+        predictors.append(papers[-1] if settings.method == "paper" else Panel.fit(seen, settings))
     return predictors, papers
 
 

@@ -1,11 +1,10 @@
 """Which rows of a table are runs, and whose."""
 
-import json
 import re
 
 import pandas as pd
 
-from perfcast.columns import exited_badly
+from perfcast.columns import exited_badly, is_json_object
 from perfcast.errors import InputError, Notice
 from perfcast.tables.cells import TEXT, refuse
 from perfcast.tables.hints import Hints, Notify
@@ -73,16 +72,9 @@ def identified(cells: pd.DataFrame, hints: Hints, notify: Notify) -> pd.DataFram
         notify(Notice(problem, "such a run is failed and enters no model; if not, drop the column"))
     if "run_conditions" in cells:
         conditions = cells["run_conditions"]
-        broken = conditions.isin([text for text in conditions.unique() if not _is_object(text)])
+        broken = conditions.isin([text for text in conditions.unique() if not is_json_object(text)])
         refuse(conditions, broken, "has {} for run_conditions, which is no JSON object: empty it")
     return cells
-
-
-def _is_object(text: str) -> bool:
-    try:
-        return isinstance(json.loads(text or "{}"), dict)
-    except ValueError:
-        return False
 
 
 def look_for_slips(names: pd.Series, kind: str, notify: Notify) -> None:

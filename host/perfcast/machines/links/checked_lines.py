@@ -15,7 +15,7 @@ from secrets import randbelow
 from typing import NamedTuple
 
 from perfcast.errors import LinkError
-from perfcast.machines.address import USUAL_BAUD
+from perfcast.machines.address import USUAL_SERIAL_RATE
 from perfcast.machines.links.link import STALL_SECONDS, Pipe, halved
 
 GREETING = "perfcast has this console"
@@ -66,7 +66,7 @@ class _Request(NamedTuple):
 
 class CheckedLines:
     def __init__(self, pipe: Pipe) -> None:
-        self.bytes_per_second = pipe.bytes_per_second or USUAL_BAUD / 10
+        self.bytes_per_second = pipe.bytes_per_second or USUAL_SERIAL_RATE
         self._pipe = pipe
         self._numbers = itertools.count(randbelow(10**6))
         self._unharmed = _CLEAN_AFTER  # requests since the last that was damaged

@@ -88,3 +88,11 @@ def last_words(output: bytes | bytearray) -> str:
 def halved(marker: str) -> str:
     """A marker as a shell word whose echo cannot be taken for it."""
     return f'{marker[:4]}""{marker[4:]}'
+
+
+def stalled(name: str) -> LinkError:
+    return LinkError(f"{name} has stopped reading: check the link")
+
+
+def closed(name: str, said: str) -> LinkError:
+    return LinkError(f"{name} closed the link" + (f": {said}" if said else ""))

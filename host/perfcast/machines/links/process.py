@@ -7,8 +7,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from perfcast.errors import LinkError, MachineError
-from perfcast.machines.links.link import STALL_SECONDS, last_words
+from perfcast.errors import MachineError
+from perfcast.machines.links.link import STALL_SECONDS, closed, last_words, stalled
 from perfcast.machines.links.login import without_password
 
 _CHUNK = 2**16
@@ -85,7 +85,7 @@ class ProcessLink:
                 raise self._ended() from None
             except BlockingIOError:
                 if time.monotonic() - progressed > STALL_SECONDS:
-                    raise LinkError(f"{self.name} has stopped reading: check the link") from None
+                    raise stalled(self.name) from None
                 self._selector.register(self._input, selectors.EVENT_WRITE)
                 try:
                     self._drain(1.0)
@@ -112,4 +112,4 @@ class ProcessLink:
         said = last_words(self._complaints)
         if self._process.returncode in _CANNOT_RUN and not self._has_spoken:
             return MachineError(f"cannot run {self.name} ({said}): check the command")
-        return LinkError(f"{self.name} closed the link" + (f": {said}" if said else ""))
+        return closed(self.name, said)

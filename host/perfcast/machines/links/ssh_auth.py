@@ -14,6 +14,7 @@ from paramiko.pkey import UnknownKeyType
 
 from perfcast.errors import LinkError, MachineError
 from perfcast.machines.links.login import PASSWORD_VARIABLE, Login
+from perfcast.machines.links.ssh_channel import FAILURES
 from perfcast.machines.links.ssh_config import SshSettings
 
 _MOST_TYPED = 3
@@ -60,7 +61,7 @@ class Authentication:
             self._methods = set(request())
         except paramiko.BadAuthenticationType as error:
             self._methods = set(error.allowed_types)
-        except (paramiko.SSHException, OSError, EOFError) as error:
+        except FAILURES as error:
             if "timeout" in str(error):
                 raise LinkError(f"{self._settings.name} stopped answering at login") from error
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 import paramiko
 
 from perfcast.errors import LinkError
-from perfcast.machines.links.link import last_words
+from perfcast.machines.links.link import closed, last_words, stalled
 from perfcast.machines.links.watchdog import Watchdog
 
 FAILURES = (paramiko.SSHException, OSError, EOFError)
@@ -73,6 +73,6 @@ class SshLink:
 
     def _lost(self) -> LinkError:
         if self._watchdog.has_fired:
-            return LinkError(f"{self.name} has stopped reading: check the link")
+            return stalled(self.name)
         said = last_words(self._complaints)
-        return LinkError(f"{self.name} closed the link" + (f": {said}" if said else ""))
+        return closed(self.name, said)
