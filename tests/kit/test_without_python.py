@@ -73,3 +73,30 @@ def test_a_detached_campaign_is_collected_and_stat_measures_afresh(perfcast, pro
     assert (len(perfcast.json("export")), len(started())) == (3, 3)
     (run,) = perfcast.json("stat", "--on", "lean", "--upload", "log", "--", "cat", "log")["runs"]
     assert run["status"] == "ok"
+
+
+def test_a_failure_that_was_stored_but_left_on_the_machine_is_retried(perfcast, project, lean):
+    gate = project.folder / "gate"
+    project.write("c.toml", f'repeat = 1\n[[workload]]\nname = "w"\ncommand = "cat {gate}"')
+    perfcast("run", "c.toml", "--on", "lean", "--detach")
+    wait_for(lambda: list(lean.glob(".perfcast/kit/*/results/*")), "the run")
+    (result,) = lean.glob(".perfcast/kit/*/results/*")
+    failure = result.read_bytes()
+    perfcast("run", "c.toml", "--on", "lean", status=1)
+    result.parent.mkdir(parents=True)
+    result.write_bytes(failure)  # as a link leaves it that is cut just after the run was stored
+    gate.touch()
+    perfcast("run", "c.toml", "--on", "lean", "--retry-failed")
+    assert [row["run_status"] for row in perfcast.json("export")] == ["ok"]
+
+
+def test_removing_a_machine_spares_the_running_kit_of_another_store(perfcast, project, lean):
+    gate, started = gated(project)
+    (machine,) = perfcast.json("machines")
+    perfcast("deploy", "lean", machine["address"], "--shared", "--store", "other.db")
+    with start(perfcast) as process:
+        wait_for(lambda: len(started()) == 2, "the second run")
+        wait_for(lambda: not list(lean.glob(".perfcast/kit/*/results/*")), "the first to be stored")
+        said = perfcast("remove", "lean", "--store", "other.db").stderr
+        gate.touch()
+        assert "stays" in said and process.wait() == 0

@@ -119,8 +119,7 @@ class Bench:
 
     def _begin(self, jobs: Sequence[Job], retry_failed: bool) -> Tally:
         tally = self.tally(jobs, retry_failed)
-        if self._connection.has_agent:  # or the journal would answer for a run that is retried
-            self._connection.session().release(self._store.runs)
+        self._connection.release(self._store.runs)  # or the journal would answer for a retried run
         self._store.discard(tally.retried)
         current = ((each.job.workload, each.job.options, each.name) for each in tally.series)
         self._store.set_current(self.name, current)

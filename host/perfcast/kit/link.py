@@ -15,6 +15,7 @@ from perfcast.kit import scripts
 from perfcast.kit.link_facts import install_launcher
 from perfcast.kit.records import outcome_of, repetitions
 from perfcast.machines.connect import Connection
+from perfcast.machines.session import Stored
 from perfcast_protocol.messages import Queue, Recipe, Result
 
 _AT_ONCE = 16
@@ -88,6 +89,10 @@ def queue_through_shell(connection: Connection, work: Queue, files: Mapping[str,
     _Queue(connection).start(work, files)
 
 
+def release_through_shell(connection: Connection, stored: Stored) -> int:
+    return _Queue(connection).release(stored)
+
+
 class _Queue:
     def __init__(self, connection: Connection) -> None:
         self._machine, self._shell = connection.machine, connection.shell()
@@ -130,6 +135,12 @@ class _Queue:
                 f"the kit stopped ({reason or 'it was killed'}): the same command goes on from here"
             )
         return results
+
+    def release(self, stored: Stored) -> int:
+        held = set(self._shell.run(f"ls {quote(self._folder)}/results 2>/dev/null")[1].split())
+        if keys := list(stored(held)):
+            self._run(_forgetting(keys))
+        return len(held.difference(keys))
 
     def close(self, forget: Sequence[str]) -> None:
         condition = "rmdir results 2>/dev/null && " if self._journal else ""

@@ -11,7 +11,7 @@ from perfcast.errors import MachineError
 from perfcast.machines import probe
 from perfcast.machines.links import Login
 from perfcast.machines.machine import LOCAL, Machine
-from perfcast.machines.session import Session
+from perfcast.machines.session import Session, Stored
 from perfcast.machines.shell import Shell, open_shell
 from perfcast.machines.watcher import Watcher
 from perfcast.paths import cache_folder
@@ -97,6 +97,17 @@ class Connection:
         if self.has_agent:
             return self.session().program_digests(programs)
         return [probe.program_digest(self.shell(), *program) for program in programs]
+
+    def release(self, stored: Stored) -> int:
+        """Free the journal's results that are `stored`. Returns how many others it holds.
+
+        An agent that works there ends.
+        """
+        if self.has_agent:
+            return self.session().release(stored)
+        from perfcast.kit import release_through_shell
+
+        return release_through_shell(self, stored)
 
     def close(self, politely: bool = True) -> None:
         """Politely, the agent stops at once. Otherwise it finishes its queue into its journal."""

@@ -9,7 +9,6 @@ from perfcast.machines import probe
 from perfcast.machines.compilers import given_compiler
 from perfcast.machines.connect import Connection
 from perfcast.machines.machine import LOCAL, Machine
-from perfcast.machines.session import Stored
 
 _IN_USE = 75
 
@@ -35,15 +34,6 @@ def deploy(connection: Connection, parent: str | None, python: str | None) -> Ma
     return replace(machine, directory=folder)
 
 
-def count_uncollected(connection: Connection, stored: Stored) -> int:
-    """How many finished runs exist on the machine alone. An agent that works there ends."""
-    if connection.has_agent:
-        return connection.session().release(stored)
-    results = f"{connection.machine.directory}/kit/{connection.journal}/results"
-    keys = set(connection.shell().run(f"ls {shlex.quote(results)} 2>/dev/null")[1].split())
-    return len(keys.difference(stored(keys)))
-
-
 def wipe(connection: Connection, others_use_it: bool) -> None:
     """Delete our journal on the machine and, unless others use it, all of perfcast's folder."""
     shell, folder = connection.shell(), connection.machine.directory
@@ -52,7 +42,9 @@ def wipe(connection: Connection, others_use_it: bool) -> None:
     script = f"rm -rf {inside}/journals/{connection.journal}* {inside}/kit/{connection.journal}"
     if not others_use_it:  # as far as this store knows
         script += f""" || exit
-for f in {inside}/journals/* {inside}/kit/*/results/*; do [ -s "$f" ] && exit {_IN_USE}; done
+for f in {inside}/journals/* {inside}/kit/*/results/* {inside}/kit/*/pid; do
+  [ -s "$f" ] && exit {_IN_USE}
+done
 for f in {inside}/work/*; do [ -d "$f" ] && exit {_IN_USE}; done
 rm -rf {inside}"""
     status, output = shell.run(script)

@@ -70,7 +70,7 @@ def remove(
 def _clean(store: Store, machine: Machine, force: bool) -> None:
     from perfcast.campaign.bench import journal_name
     from perfcast.machines.connect import Connection
-    from perfcast.machines.deploy import count_uncollected, wipe
+    from perfcast.machines.deploy import wipe
     from perfcast.machines.watcher import Watcher
 
     journal = journal_name(store, machine.name)
@@ -78,7 +78,7 @@ def _clean(store: Store, machine: Machine, force: bool) -> None:
     others_use_it = not machine.directory or places.count((machine.address, machine.directory)) > 1
     with Connection(machine, Watcher(warn), journal) as connection:
         try:
-            uncollected = count_uncollected(connection, store.runs)
+            uncollected = connection.release(store.runs)
         except MachineError:
             if not (force and connection.has_logged_in):
                 raise
