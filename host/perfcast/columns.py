@@ -88,7 +88,8 @@ def metric_columns(table: pd.DataFrame) -> list[str]:
 
 
 def successful(table: pd.DataFrame) -> pd.DataFrame:
-    """The rows that may enter a model."""
-    if "run_status" not in table:
-        return table[~exited_badly(table)]
-    return table[~table["run_status"].isin(["failed", "timeout"])]
+    """The rows that may enter a model. Where a row has no status, its exit code decides."""
+    import pandas as pd
+
+    status = table.get("run_status", pd.Series(index=table.index, dtype=object))
+    return table[~(status.isin(["failed", "timeout"]) | (status.isna() & exited_badly(table)))]

@@ -57,6 +57,11 @@ def test_exit_codes_and_row_numbers_are_no_features(runs, clean):
     assert "id" in quickly(table, include=["id"]).inputs
 
 
+def test_an_exit_code_counts_beside_rows_that_have_a_status(runs, clean):
+    crashed = runs.assign(seconds=1e-3, exit_code=139)
+    assert_same(quickly(pd.concat([runs.assign(run_status="ok"), crashed, crashed])), clean)
+
+
 def test_bookkeeping_and_options_are_never_features(runs):
     answer = np.tile(runs["seconds"][40:], 2)
     declared = [json.dumps({"level": value}) for value in answer]
