@@ -27,7 +27,8 @@ def program_digest(name: str, search_path: str | None) -> str | None:
 
 def remove_tree(path: str) -> None:
     """Even with folders that a program made read-only, as Go does with its cache."""
-    os.chmod(path, 0o700)
+    with suppress(PermissionError):  # another user's folder can still go, if it is empty
+        os.chmod(path, 0o700)
     for entry in list(os.scandir(path)):
         if entry.is_dir(follow_symlinks=False):
             remove_tree(entry.path)

@@ -45,6 +45,16 @@ def test_folders_that_a_program_made_read_only_are_cleared(unprivileged_folder):
     assert not os.listdir(unprivileged_folder / "work")
 
 
+@pytest.mark.skipif(os.getuid() != 0, reason="needs a second user")
+def test_an_empty_folder_that_sudo_left_is_cleared(unprivileged_folder):
+    files, _ = with_upload(unprivileged_folder, b"")
+    folder = Path(files.clean_folder({}))
+    os.seteuid(0)
+    (folder / "mount").mkdir(0o755)
+    os.seteuid(NOBODY)
+    assert not os.listdir(files.clean_folder({}))
+
+
 @pytest.mark.parametrize(("disk_bytes", "most_copies"), [(10**6, 20), (7_000, 3), (2_000, 1)])
 def test_copies_take_at_most_half_of_the_free_disk(tmp_path, monkeypatch, disk_bytes, most_copies):
     def used():
