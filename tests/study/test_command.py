@@ -67,6 +67,13 @@ def test_names_stay_text(study, table, tmp_path):
     assert ",'=<img" in (tmp_path / "study/errors.csv").read_text()
 
 
+def test_a_transferrers_axes_show_megabytes(study, table, tmp_path):
+    table["size_bytes"] *= 10**5
+    assert study(*SMALL, "--method", "paper", "--jobs", "1").exit_code == 0
+    page = (tmp_path / "study/figures.html").read_text()
+    assert set(re.findall(r'"tickformat": ?"([^"]*)", ?"ticksuffix": ?"B"', page)) == {"~s"}
+
+
 def test_one_objective_that_is_always_zero(study, table):
     table["size_bytes"] = 0
     words = "--data runs.csv --option level --minimize size_bytes --pairs 1 -r 1 -j 1 --sample 3"

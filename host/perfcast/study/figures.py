@@ -100,6 +100,7 @@ def transferrers(fit: Fit) -> Iterator[Chart]:
     grid = np.linspace(everything[0].min(axis=0), everything[0].max(axis=0), MOST_POINTS)
     some = fit.values(slice(None, None, len(everything[0]) // MOST_POINTS + 1))
     tree, line = (paper.transfer(fit.transferrers(linear), grid) for linear in (False, True))
+    machines = fit.trial.source, fit.trial.target
     for at, (objective, equation) in enumerate(
         zip(fit.subject.objectives, fit.lines(), strict=True)
     ):
@@ -110,8 +111,8 @@ def transferrers(fit: Fit) -> Iterator[Chart]:
             charts.line("line", grid[:, at], line[:, at], COLOURS["paper-linear"]),
         ]
         x, y = (
-            charts.metric_axis(objective, (), machine)
-            for machine in (fit.trial.source, fit.trial.target)
+            charts.metric_axis(objective, [values[:, at].max()], machine)  # one value: linear
+            for values, machine in zip(everything, machines, strict=True)
         )
         yield Chart(f"Transferrers of {objective}", equation, charts.figure(traces, x, y))
 
